@@ -1,0 +1,1 @@
+ebb_library(policy ebb_base)
