@@ -1,0 +1,1 @@
+ebb_library(trace ebb_base)
