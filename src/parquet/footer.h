@@ -14,6 +14,11 @@ namespace ebbcache::parquet {
 
 inline constexpr std::uint64_t kTrailerBytes = 8;  // The footer's length, and the magic.
 inline constexpr std::uint64_t kMaxFooterBytes = 64_MiB;
+inline constexpr std::size_t kMaxSchemaDepth = 256;  // Groups within groups.
+// A Footer may take this much memory for each byte that it is read from, plus kSpareFooterMemory.
+// Real ones take less than one; only crafted counts or paths come near.
+inline constexpr std::uint64_t kMemoryPerFooterByte = 8;
+inline constexpr std::uint64_t kSpareFooterMemory = 1_MiB;
 
 // Invariants: chunks.size() == row_groups * columns.size(), and every range lies within the file.
 struct Footer {
@@ -35,14 +40,16 @@ struct Footer {
 Result<ByteRange> LocateFooter(std::span<const std::byte> tail, std::uint64_t file_size);
 
 // Reads the bytes that LocateFooter named, in time and memory proportional to their length.
+// Any bytes are safe: damage is kCorrupt, and encryption or a limit passed is kUnsupported.
 Result<Footer> ParseFooter(std::span<const std::byte> bytes, std::uint64_t file_size);
 
-// The leaves that `names` stand for, in order: a group stands for all below it. An unknown name is
-// kInvalidArgument, with near matches in the message.
+// The leaves that `names` stand for, once each and in schema order: a group stands for all below
+// it. An unknown name is kInvalidArgument, with near matches in the message.
 Result<std::vector<std::size_t>> FindColumns(const Footer& footer,
                                              std::span<const std::string> names);
 
 // All that a reader of those leaves may ask for, the footer aside: chunks, indexes and filters.
+// Sorted, and merged where they touch.
 std::vector<ByteRange> ColumnRanges(const Footer& footer, std::span<const std::size_t> columns);
 
 }  // namespace ebbcache::parquet

@@ -1,0 +1,1 @@
+ebb_benchmark(parquet_footer parquet_footer.cc ebb_parquet)

@@ -1,0 +1,1 @@
+ebb_library(parquet ebb_base)

@@ -1,0 +1,1 @@
+ebb_test(parquet ebb_parquet)
