@@ -1,0 +1,1 @@
+"""Benchmarks of the server beside its peers. Run them with ./dev bench."""

@@ -1,0 +1,1 @@
+"""Runs ebbcache and its peers on loopback. Needs only the standard library."""
