@@ -13,6 +13,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "base/whole_file.h"
 #include "trace/recorded_format.h"
 
 namespace ebbcache::trace {
@@ -27,15 +28,6 @@ void AppendEscaped(std::string_view text, std::string& out) {
       out += static_cast<char>(c);
     }
   }
-}
-
-Result<void> WriteFully(int file, std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t written = write(file, text.data(), text.size());
-    if (written < 0 && errno != EINTR) return SystemError("cannot write", errno);
-    text.remove_prefix(std::max<ssize_t>(written, 0));
-  }
-  return {};
 }
 
 // Leaves `file` as a trace that ends with a whole line.

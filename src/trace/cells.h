@@ -1,0 +1,24 @@
+// Times and byte counts as traces spell them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "ebbcache/result.h"
+#include "ebbcache/units.h"
+
+namespace ebbcache::trace {
+
+// A number of `unit`s, exact to the nanosecond, or a date and time in UTC unless it gives an
+// offset. `format` is for strptime. If it is empty, dates that leave no doubt are read: year first,
+// or with the month's name. Times lie between 1970 and 2116.
+Result<Instant> ParseTime(std::string_view text, Duration unit, const std::string& format = "");
+
+// A whole number of bytes, up to kMaxBytes. A number that names no unit counts `unit`s.
+Result<std::uint64_t> ParseBytes(std::string_view text, std::uint64_t unit = 1);
+
+// The letters and digits of `text`, in lower case: what must match for names to be the same.
+std::string Simplified(std::string_view text);
+
+}  // namespace ebbcache::trace

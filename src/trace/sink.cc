@@ -1,0 +1,74 @@
+#include "trace/sink.h"
+
+#include <algorithm>
+
+#include "trace/cells.h"
+#include "trace/recorded_format.h"
+
+namespace ebbcache::trace {
+
+const char* Sink::Add(const Request& request) {
+  if (request.size == 0) {
+    Note("rows of 0 bytes were skipped");
+    return nullptr;
+  }
+  if (summary_.requests == 0) summary_.has_offsets = request.has_offset;
+  if (request.has_offset != summary_.has_offsets) {
+    return "some files of this trace have offsets and others do not: ignore them with "
+           "--columns offset=-";
+  }
+  if (request.has_offset) {
+    summary_.lacks_object_sizes |= request.object_size == 0;
+    const std::uint64_t end = request.offset + request.size;
+    if (end > (request.object_size == 0 ? kMaxBytes : request.object_size)) {
+      return "offset + size is past the object's end";
+    }
+  }
+  if (summary_.bytes > 1ULL << 62U) return "the sizes add up to over the limit of 4 EiB";
+
+  ++summary_.requests;
+  summary_.bytes += request.size;
+  summary_.has_costs |= request.has_cost;
+  summary_.out_of_order += request.time < summary_.last;
+  summary_.first = std::min(summary_.first, request.time);
+  summary_.last = std::max(summary_.last, request.time);
+  batch_.push_back(request);
+  if (batch_.size() == 512) Flush();
+  return nullptr;
+}
+
+void Sink::Note(std::string_view what, std::uint64_t rows) {
+  auto note = summary_.notes.find(what);
+  if (note == summary_.notes.end()) note = summary_.notes.emplace(what, 0).first;
+  note->second += rows;
+}
+
+std::uint8_t Sink::OperationNamed(std::string_view word) {
+  if (const auto known = spellings_.find(word); known != spellings_.end()) return known->second;
+  const std::string name = Simplified(word);
+  std::size_t number =
+      std::ranges::find(kOperationNames, name, Simplified) - kOperationNames.begin();
+  if (number == kOperationNames.size()) {
+    constexpr std::size_t kOwnWords = kOtherOperation - kOperationNames.size();
+    const std::size_t home = std::hash<std::string>()(name) % kOwnWords;
+    for (std::size_t step = 0;; ++step) {
+      if (step == kOwnWords) {
+        Note("rows have an op beyond the first ten kinds, and were taken for one kind");
+        return kOtherOperation;
+      }
+      number = kOperationNames.size() + (home + step) % kOwnWords;
+      const auto taken = summary_.operations.find(number);
+      if (taken == summary_.operations.end() || Simplified(taken->second) == name) break;
+    }
+  }
+  summary_.operations.emplace(number, word);
+  if (spellings_.size() < 256) spellings_.emplace(word, number);
+  return static_cast<std::uint8_t>(number);
+}
+
+void Sink::Flush() {
+  if (!batch_.empty()) consume_(batch_);
+  batch_.clear();
+}
+
+}  // namespace ebbcache::trace
