@@ -1,0 +1,162 @@
+#include "sim/advice.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <string>
+#include <vector>
+
+#include "base/check.h"
+#include "base/text.h"
+
+namespace ebbcache::sim {
+namespace {
+
+using Kind = Candidate::Kind;
+
+constexpr double kMonthSeconds = 730 * 3600;
+constexpr std::uint64_t kSmallestVolume = 1_GiB;
+
+// Tries every other capacity under GDSF, and then each eviction policy around the best of those.
+Result<Outcome> BestFixed(Simulator& simulator, Rent rent,
+                          const std::vector<std::uint64_t>& capacities) {
+  const auto fixed = [&](const char* eviction) {
+    return Candidate{.kind = Kind::kFixed, .eviction = eviction, .rent = rent};
+  };
+  std::vector<std::uint64_t> tried;
+  for (auto i = (capacities.size() - 1) % 2; i < capacities.size(); i += 2) {
+    tried.push_back(capacities[i]);
+  }
+  const auto coarse = simulator.Run(AtCapacities({fixed("gdsf")}, tried));
+  EBB_TRY(coarse);
+  const std::uint64_t best = Cheapest(*coarse).candidate.capacity;
+  tried = capacities;
+  std::erase_if(tried, [&](std::uint64_t bytes) { return bytes < best / 2 || bytes / 2 > best; });
+  const auto fine =
+      simulator.Run(AtCapacities({fixed("lru"), fixed("gdsf"), fixed("s3fifo")}, tried));
+  EBB_TRY(fine);
+  return Cheapest(*fine);
+}
+
+Result<Outcome> BestDisk(Simulator& simulator, Rent rent, std::vector<std::uint64_t> capacities) {
+  std::erase_if(capacities, [](std::uint64_t bytes) { return bytes < kSmallestVolume; });
+  if (capacities.empty()) capacities.push_back(kSmallestVolume);
+  const auto alone = BestFixed(simulator, rent, capacities);
+  EBB_TRY(alone);
+  Candidate disk = alone->candidate;
+  disk.name = "fixed disk (" + disk.eviction + ") + elastic RAM";
+  disk.rental = "learned";
+  disk.ram_in_front = kUnbounded;
+  const auto outcomes = simulator.Run({disk});
+  EBB_TRY(outcomes);
+  return outcomes->front();
+}
+
+// Elastic RAM is paid for by use, so its limit only has to clear the peak.
+std::uint64_t LimitAbove(std::uint64_t peak) { return std::max(std::bit_ceil(peak), 64_MiB); }
+
+// Requires: a power of two, so that it prints exactly.
+std::string SizeFlag(std::uint64_t bytes) {
+  std::string text = FormatSize(bytes);
+  std::erase(text, ' ');
+  return text;
+}
+
+// `uncached` gives the mean price of a GET, where the trace or --miss-cost sets it.
+std::string ServeCommand(const Outcome& best, const Outcome& uncached, const Simulator& simulator) {
+  const Candidate& cache = best.candidate;
+  const Prices usual;
+  Prices prices = simulator.conditions().prices;
+  if (simulator.conditions().miss_cost || simulator.trace().summary().has_costs) {
+    prices = {.per_get = uncached.origin * (1.0 / uncached.requests), .per_hour_waited = {}};
+  }
+  std::string command = "ebbcache serve --origin aws";
+  if (cache.ram_in_front > 0) {
+    command +=
+        fmt::format(" --ram {} --disk {}", SizeFlag(LimitAbove(best.ram_in_front_peak_bytes)),
+                    SizeFlag(cache.capacity));
+  } else {
+    command += fmt::format(" --ram {} --disk 0", SizeFlag(cache.capacity));
+    prices.ram_rent = cache.kind == Kind::kFixed ? Rent{} : cache.rent;
+  }
+  if (prices.ram_rent > Rent{}) command += " --rental " + cache.rental;
+  command += " --eviction " + cache.eviction;
+  const auto add = [&](const char* flag, double price, double usual_price) {
+    if (price != usual_price) command += fmt::format(" {} {:.6g}", flag, price);
+  };
+  add("--ram-rent", prices.ram_rent.usd_per_gib_hour, usual.ram_rent.usd_per_gib_hour);
+  add("--get-price", prices.per_get.usd * 1000, usual.per_get.usd * 1000);
+  add("--transfer-price", prices.per_gib.usd, usual.per_gib.usd);
+  add("--wait-price", prices.per_hour_waited.usd, usual.per_hour_waited.usd);
+  return command;
+}
+
+std::string Relative(Money cost, Money baseline) {
+  if (cost == baseline || baseline.usd == 0) return cost > baseline ? "more than" : "the same as";
+  return FormatPercent(std::abs(1 - cost / baseline)) +
+         (cost < baseline ? " less than" : " more than");
+}
+
+}  // namespace
+
+Result<Findings> Advise(Simulator& simulator, Rent ram_rent, std::optional<Rent> disk_rent) {
+  const auto elastic = [&](const std::string& rental) {
+    return Candidate{"elastic RAM (" + rental + ")", Kind::kElastic, rental}.WithRent(ram_rent);
+  };
+  const auto unsized = simulator.Run(
+      {Candidate{"no cache"}, elastic("learned"), elastic("breakeven"),
+       Candidate{"RAM that knows the future (opt)", Kind::kOptimal}.WithRent(ram_rent)});
+  EBB_TRY(unsized);
+  const Outcome& uncached = unsized->front();
+  if (uncached.seconds == 0) {
+    return Error{
+        ErrorCode::kInvalidArgument,
+        "every request has the same time, so there is no month to scale to: give --policy"};
+  }
+  const auto capacities = simulator.CapacitiesWorthTrying(ram_rent);
+  EBB_TRY(capacities);
+  auto fixed = BestFixed(simulator, ram_rent, *capacities);
+  EBB_TRY(fixed);
+  fixed->candidate.name = "best fixed RAM (" + fixed->candidate.eviction + ")";
+
+  std::vector<Outcome> caches = {(*unsized)[1], (*unsized)[2]};
+  for (Outcome& cache : caches) cache.candidate.capacity = LimitAbove(cache.peak_bytes);
+  const Outcome best_elastic = Cheapest(caches);
+  caches.insert(caches.begin(), *fixed);
+  if (disk_rent) {
+    const auto disk = BestDisk(simulator, *disk_rent, *capacities);
+    EBB_TRY(disk);
+    caches.push_back(*disk);
+  }
+  const Outcome best = Cheapest(caches);
+  caches.insert(caches.begin(), uncached);
+  caches.push_back(unsized->back());
+
+  const double scale = kMonthSeconds / uncached.seconds;
+  const auto monthly = [&](Money money) { return FormatMoney(money * scale); };
+  const bool waits = uncached.waiting.usd > 0;
+  std::string title = fmt::format("Dollars a month, with RAM at ${:g}", ram_rent.usd_per_gib_hour);
+  if (disk_rent) title += fmt::format(" and disk at ${:g}", disk_rent->usd_per_gib_hour);
+  Findings findings{.introduction = DescribeTrace(simulator.trace().summary()),
+                    .tables = {OutcomeTable(title + " a GiB-hour", caches, scale)},
+                    .command = ServeCommand(best, uncached, simulator)};
+  findings.advice.push_back(fmt::format(
+      "{}Elastic RAM costs {} the best fixed size{}. The month is scaled from {} of requests, and "
+      "leaves out HEADs, listings and the server's CPU.",
+      waits ? "Waiting is readers' time at --wait-price, which nobody bills. " : "",
+      Relative(best_elastic.total(), fixed->total()), waits ? ", waiting included" : "",
+      FormatDuration(Duration(static_cast<std::int64_t>(uncached.seconds * 1e9)))));
+  findings.advice.push_back(fmt::format(
+      "{} {}, for {} a month against {} with no cache{}.",
+      best.total() < uncached.total() ? "Recommendation:"
+                                      : "Recommendation: no cache, as none pays for itself. The "
+                                        "nearest is",
+      best.candidate.name, monthly(best.bill()), monthly(uncached.bill()),
+      waits ? fmt::format(" ({} against {} with waiting)", monthly(best.total()),
+                          monthly(uncached.total()))
+            : ""));
+  return findings;
+}
+
+}  // namespace ebbcache::sim
