@@ -2,11 +2,13 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ebbcache/origin.h"
 
@@ -18,6 +20,16 @@ struct HeaderView {
   std::string_view value;
 };
 
+std::vector<HeaderView> ViewsOf(std::span<const Header> headers);
+
+inline std::span<const std::byte> AsBytes(std::string_view text) {
+  return std::as_bytes(std::span(text));
+}
+inline std::string_view AsText(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+constexpr bool IsSpace(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
 bool EqualsIgnoringCase(std::string_view a, std::string_view b);
 std::string Lowered(std::string_view text);
 std::string_view Trimmed(std::string_view text);
@@ -35,6 +47,10 @@ std::optional<std::uint64_t> ParseUnsigned(std::string_view text, int base = 10)
 
 // A Range header. Empty if S3 would ignore it: malformed, backwards, or several ranges.
 std::optional<Range> ParseRange(std::string_view value);
+std::string FormatRange(const Range& range);
+
+// `etag` in quotes, which some servers leave out.
+std::string QuotedEtag(std::string_view etag);
 
 std::string FormatHttpDate(std::chrono::sys_seconds time);  // "Sun, 06 Nov 1994 08:49:37 GMT"
 std::string FormatIsoDate(std::chrono::sys_seconds time);   // "1994-11-06T08:49:37.000Z"

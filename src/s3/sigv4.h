@@ -1,7 +1,6 @@
 // AWS Signature Version 4, as S3 uses it: paths are encoded once and never normalised.
 #pragma once
 
-#include <array>
 #include <chrono>
 #include <memory>
 #include <span>
@@ -11,11 +10,15 @@
 
 #include "ebbcache/origins.h"
 #include "ebbcache/result.h"
+#include "s3/digest.h"
 #include "s3/http.h"
 #include "s3/uri.h"
 
 namespace ebbcache::s3 {
 
+inline constexpr std::string_view kAlgorithm = "AWS4-HMAC-SHA256";
+inline constexpr std::string_view kPayloadHashHeader = "x-amz-content-sha256";
+inline constexpr std::string_view kUnsignedChunks = "STREAMING-UNSIGNED-PAYLOAD-TRAILER";
 inline constexpr std::string_view kUnsignedPayload = "UNSIGNED-PAYLOAD";
 inline constexpr std::string_view kEmptyPayloadHash =
     "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
@@ -52,14 +55,12 @@ Result<Authorization> ParseAuthorization(const RequestView& request);
 // Whether `name` is one of the query parameters that carry a presigned request's signature.
 bool IsSignatureParameter(std::string_view name);
 
-// The error for an access key that nobody knows.
 Error UnknownAccessKey();
+Error WrongSignature();
 
 // Signs the chunks of a body in turn, each chained to the one before.
 class ChunkSigner {
  public:
-  using Digest = std::array<unsigned char, 32>;
-
   ChunkSigner(const Authorization& request, std::string_view secret);
 
   // The next signature, from the SHA-256 of a chunk's bytes or of the trailer's "name:value\n".

@@ -24,9 +24,7 @@ inline constexpr std::string_view kXmlDeclaration = "<?xml version=\"1.0\" encod
 void AppendElement(std::string& out, std::string_view name, std::string_view text);
 
 struct ListingPage {
-  // After a continuation token, `listing.after` is the page's first entry, since where the page
-  // begins is not known.
-  Listing listing;
+  Listing listing;           // After a continuation token, where the page begins is not known.
   std::string next_token{};  // ListObjectsV2's continuation token, or ListObjects' next marker.
 };
 
