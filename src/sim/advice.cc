@@ -141,12 +141,15 @@ Result<Findings> Advise(Simulator& simulator, Rent ram_rent, std::optional<Rent>
   Findings findings{.introduction = DescribeTrace(simulator.trace().summary()),
                     .tables = {OutcomeTable(title + " a GiB-hour", caches, scale)},
                     .command = ServeCommand(best, uncached, simulator)};
+  const Duration measured(static_cast<std::int64_t>(uncached.seconds * 1e9));
   findings.advice.push_back(fmt::format(
-      "{}Elastic RAM costs {} the best fixed size{}. The month is scaled from {} of requests, and "
-      "leaves out HEADs, listings and the server's CPU.",
+      "{}Elastic RAM costs {} the best fixed size{}{}. The month is scaled from {} of requests{}. "
+      "It leaves out HEADs, listings and the server's CPU.",
       waits ? "Waiting is readers' time at --wait-price, which nobody bills. " : "",
-      Relative(best_elastic.total(), fixed->total()), waits ? ", waiting included" : "",
-      FormatDuration(Duration(static_cast<std::int64_t>(uncached.seconds * 1e9)))));
+      Relative(best_elastic.total(), std::min(fixed->total(), uncached.total())),
+      uncached.total() < fixed->total() ? ", which is none" : "", waits ? ", waiting included" : "",
+      FormatDuration(measured),
+      measured < std::chrono::hours(24) ? ", too short to show reuse from day to day" : ""));
   findings.advice.push_back(fmt::format(
       "{} {}, for {} a month against {} with no cache{}.",
       best.total() < uncached.total() ? "Recommendation:"

@@ -59,8 +59,8 @@ class TableReader {
     const bool may_be_wider = shape_.header.empty() && shape_.width > 3 && !shape_.msr;
     if (cells.size() < shape_.width ||
         (!may_be_wider && std::ranges::any_of(cells.subspan(shape_.width), filled))) {
-      return BadRow(fmt::format("the row has {} cells, and the table has {} columns", cells.size(),
-                                shape_.width));
+      return BadRow(
+          fmt::format("the table has {} columns, and this row has {}", shape_.width, cells.size()));
     }
     return shape_.msr ? ParseMsr(cells, request) : ParseColumns(cells, request);
   }
@@ -76,7 +76,7 @@ class TableReader {
       return {};
     };
     const auto bytes = [&](Field field, std::uint64_t& target) {
-      return store(field, ParseBytes(Plain(cell(field), true), options_.size_unit), target);
+      return store(field, ParseBytes(Plain(cell(field)), options_.size_unit), target);
     };
 
     const std::string_view time = options_.time_format.empty() ? Plain(cell(kTime)) : cell(kTime);
@@ -88,7 +88,9 @@ class TableReader {
     request.has_offset = has(kOffset);
     request.has_cost = has(kCost);
     if (has(kOffset)) EBB_TRY(bytes(kOffset, request.offset));
-    if (has(kOffset) && has(kObjectSize)) EBB_TRY(bytes(kObjectSize, request.object_size));
+    if (has(kOffset) && has(kObjectSize) && !cell(kObjectSize).empty()) {
+      EBB_TRY(bytes(kObjectSize, request.object_size));
+    }
     if (has(kCost)) EBB_TRY(store(kCost, ParseMoney(Plain(cell(kCost))), request.cost));
     if (has(kOperation)) request.operation = sink_.OperationNamed(cell(kOperation));
     return {};
@@ -118,17 +120,20 @@ class TableReader {
 
   // A number without the marks of its locale, where the delimiter leaves no doubt about them:
   // between semicolons a comma is the decimal point, and between commas it groups thousands.
-  std::string_view Plain(std::string_view cell, bool may_be_grouped = false) {
-    const bool decimal = shape_.delimiter == ';';
-    if (!decimal && !(may_be_grouped && shape_.delimiter == ',')) return cell;
-    if (std::ranges::find(cell, ',') == cell.end()) return cell;
+  std::string_view Plain(std::string_view cell) {
+    return std::ranges::find(cell, ',') == cell.end() ? cell : WithoutCommas(cell);
+  }
+
+  std::string_view WithoutCommas(std::string_view cell) {
     plain_ = cell;
-    if (decimal) {
+    if (shape_.delimiter == ';' && std::ranges::count(cell, ' ') <= 1) {
       std::ranges::replace(plain_, ',', '.');
       return plain_;
     }
+    if (shape_.delimiter != ',' || cell.starts_with('0')) return cell;
+    const std::size_t point = std::min(cell.find('.'), cell.size());
     for (std::size_t i = 0; i < cell.size(); ++i) {
-      if ((cell[i] == ',') != ((cell.size() - i) % 4 == 0)) return cell;
+      if ((cell[i] == ',') != (i < point && (point - i) % 4 == 0)) return cell;
     }
     std::erase(plain_, ',');
     return plain_;

@@ -166,13 +166,11 @@ Result<TableShape> FindTableShape(const Input& input, const ReadOptions& options
         problem = input.ErrorAt(line, matched.error().message);
       }
       shape.header.clear();
-      if (!row[0].starts_with('#') && MatchPositions(row, options.columns, shape)) {
+      if (!row[0].starts_with("# ") && MatchPositions(row, options.columns, shape)) {
         // Under a header that was not understood, the order of the columns is unknown.
         if (named >= 2 || (is_text(kTime) && is_text(kSize) && delimiter != ' ')) break;
-        if (ParseTime(row[*shape.columns[kTime]], Duration(1), options.time_format) ||
-            (delimiter != ' ' && ParseBytes(row[*shape.columns[kSize]]))) {
-          best = shape;
-        }
+        // Spaces part the words of a title too. Otherwise a bad first row is reported as one.
+        if (delimiter != ' ' || ParseTime(row[*shape.columns[kTime]], Duration(1))) best = shape;
       }
     }
   }

@@ -30,6 +30,13 @@ Result<Trace> Trace::Open(const std::vector<std::string>& paths, ReadOptions opt
   note("rows were out of time order, and were sorted", summary.out_of_order);
   note("objects have no size, and were taken to end where their last range does",
        trace.object_ends_.size());
+  // A spreadsheet writes the dates from 2000 to 2100 as these numbers.
+  if (trace.options_.time_unit == std::chrono::seconds(1) && summary.requests > 0 &&
+      summary.first >= Instant(std::chrono::seconds(36526)) &&
+      summary.last < Instant(std::chrono::seconds(73051))) {
+    note("times were read as seconds; if they are a spreadsheet's days, give --time-unit d",
+         summary.requests);
+  }
   if (summary.requests > 0) return trace;
   std::string cause = "the trace has no requests";
   for (const auto& [what, count] : summary.notes) cause += fmt::format("; {} {}", count, what);
