@@ -1,6 +1,7 @@
 // The way to the origin for requests that are not cached.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -28,7 +29,7 @@ struct ForwardRequest {
 
   std::uint64_t body_length = 0;  // Of the payload, without framing.
   std::string payload_hash{};     // Its SHA-256 in hex, if that is known.
-  std::string trailer_name{};     // A checksum to follow it, such as "x-amz-checksum-crc32".
+  std::string trailer_name{};     // A checksum to follow it, as PayloadDecoder names one.
 };
 
 struct ReplyHead {
@@ -72,6 +73,21 @@ struct UpstreamStats {
   std::uint64_t retries = 0;           // Of all requests, the cache's own too.
 };
 
+// Counts requests for an Upstream. Thread-safe.
+class ForwardCounts {
+ public:
+  void Count(const ForwardRequest& request);
+  UpstreamStats Stats() const { return {lists_, reads_, writes_}; }
+
+ private:
+  std::atomic<std::uint64_t> lists_ = 0;
+  std::atomic<std::uint64_t> reads_ = 0;
+  std::atomic<std::uint64_t> writes_ = 0;
+};
+
+// Whether a GET on a bucket with this query lists its objects, in either version.
+bool IsListObjects(std::span<const Parameter> query);
+
 // Thread-safe. The destructor ends what is under way with kCancelled.
 class Upstream {
  public:
@@ -94,8 +110,11 @@ struct Reply {
   std::string body{};
 };
 
-// Forwards a request whose payload is `body`, and gathers the reply. One longer than
-// `max_reply_bytes` is kUnavailable. Sets body_length. The second form blocks.
+// A handler that gathers the whole reply. One longer than `max_reply_bytes` is kUnavailable.
+std::shared_ptr<ReplyHandler> Gather(std::size_t max_reply_bytes, Callback<Reply> done);
+
+// Forwards a request whose payload is `body`, and gathers the reply. Sets body_length. The second
+// form blocks.
 void Call(Upstream& upstream, ForwardRequest request, std::string_view body,
           std::size_t max_reply_bytes, Callback<Reply> done);
 Result<Reply> Call(Upstream& upstream, ForwardRequest request, std::string_view body,

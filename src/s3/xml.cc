@@ -69,6 +69,8 @@ void AppendElement(std::string& out, std::string_view name, std::string_view tex
       out += "&lt;";
     } else if (c == '>') {
       out += "&gt;";
+    } else if (c == '"') {
+      out += "&quot;";  // As S3 writes ETags, which some clients count on.
     } else if (c == '&') {
       out += "&amp;";
     } else if (static_cast<unsigned char>(c) < ' ') {

@@ -1,0 +1,32 @@
+// AWS's environment variables, and its shared config and credentials files.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "ebbcache/result.h"
+
+namespace ebbcache::s3 {
+
+// Gives a variable's value, or "" if it is not set.
+using Environment = std::function<std::string(const char* name)>;
+std::string ProcessEnvironment(const char* name);
+
+struct Profile {
+  std::string name;
+  bool exists = false;
+  std::map<std::string, std::string> settings{};
+
+  // "" if it is not set.
+  std::string Get(const std::string& setting) const;
+};
+
+// Reads both files afresh, the credentials file winning. An empty `name` means AWS_PROFILE, or else
+// "default". Any other profile must exist.
+Result<Profile> LoadProfile(const Environment& environment, std::string name = "");
+
+// All of a file of at most 4 MiB. One that is not there is kNotFound.
+Result<std::string> ReadSmallFile(const std::string& path);
+
+}  // namespace ebbcache::s3
