@@ -1,0 +1,6 @@
+find_package(OpenSSL 3 REQUIRED)
+add_library(ebb_mock_s3 STATIC mock_http.cc mock_s3.cc)
+ebb_configure(ebb_mock_s3)
+target_compile_options(ebb_mock_s3 PRIVATE -O0)
+target_include_directories(ebb_mock_s3 PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(ebb_mock_s3 PUBLIC ebb_s3 OpenSSL::SSL)
