@@ -173,7 +173,7 @@ class FooterParser {
         }
       } else if (id == 14) {
         chunk.bloom_filter.offset = in_.Integer(type);
-      } else if (id == 15) {
+      } else if (id == 15 && type != ThriftType::kList) {  // Dremio has a list of its own there.
         chunk.bloom_filter.length = in_.Integer(type);
       } else {
         in_.Skip(type);
