@@ -1,0 +1,144 @@
+// Hits a second, and memory an entry: ElasticCache beside RocksDB's caches.
+//
+// Keys have 16 bytes and are drawn uniformly; values are pointers. A hit is a lookup, a read of the
+// value, and a release. Usage: elastic_hits [ENTRIES...]
+#include <fmt/core.h>
+#include <malloc.h>
+#include <rocksdb/cache.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <functional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "base/check.h"
+#include "base/text.h"
+#include "ebbcache/elastic_cache.h"
+#include "ebbcache/rocksdb_cache.h"
+#include "support/process_memory.h"
+
+namespace ebbcache {
+namespace {
+
+constexpr std::size_t kEntryCharge = 100;
+constexpr int kHitRounds = 5;
+
+using HitKey = std::array<std::uint64_t, 2>;
+
+// Reads all 16 bytes, as the peers' hashes do.
+struct HitKeyHash {
+  std::size_t operator()(const HitKey& key) const {
+    const __uint128_t product =
+        __uint128_t{key[0] ^ 0x9e3779b97f4a7c15} * (key[1] ^ 0xd1b54a32d192ed03);
+    return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
+  }
+};
+
+HitKey KeyNumber(std::uint64_t number) { return {0x1234567, number}; }
+rocksdb::Slice SliceOf(const HitKey& key) {
+  return {reinterpret_cast<const char*>(key.data()), sizeof(key)};
+}
+
+// A filled cache: makes `count` hits, with keys drawn from `seed`.
+using Hitter = std::function<void(std::uint64_t count, std::uint64_t seed)>;
+
+template <typename Hit>
+Hitter Repeating(std::uint64_t entries, Hit hit) {
+  return [=](std::uint64_t count, std::uint64_t seed) {
+    for (; count > 0; --count) {
+      seed = seed * 6364136223846793005 + 1442695040888963407;
+      EBB_CHECK(hit(KeyNumber(((seed >> 32U) * entries) >> 32U)) != nullptr);
+    }
+  };
+}
+
+Hitter FillElastic(std::uint64_t entries) {
+  using Cache = ElasticCache<HitKey, void*, HitKeyHash>;
+  const auto cache = std::make_shared<Cache>(*Cache::Create({.capacity = 64_GiB}));
+  for (std::uint64_t i = 0; i < entries; ++i) {
+    cache->Insert(KeyNumber(i), cache.get(), {.size = kEntryCharge});
+  }
+  return Repeating(entries, [cache](const HitKey& key) {
+    const Cache::Handle handle = cache->Lookup(key);
+    return handle ? *handle : nullptr;
+  });
+}
+
+Hitter FillRocksDb(const std::shared_ptr<rocksdb::Cache>& cache, std::uint64_t entries) {
+  for (std::uint64_t i = 0; i < entries; ++i) {
+    const auto keep = [](const rocksdb::Slice&, void*) {};
+    EBB_CHECK(cache->Insert(SliceOf(KeyNumber(i)), cache.get(), kEntryCharge, keep).ok());
+  }
+  return Repeating(entries, [cache](const HitKey& key) -> void* {
+    rocksdb::Cache::Handle* handle = cache->Lookup(SliceOf(key));
+    if (handle == nullptr) return nullptr;
+    void* value = cache->Value(handle);
+    cache->Release(handle);
+    return value;
+  });
+}
+
+double HitsPerSecond(const Hitter& hit, std::uint64_t count, int threads, int round) {
+  const auto start = std::chrono::steady_clock::now();
+  {
+    std::vector<std::jthread> running;
+    running.reserve(threads);
+    for (int thread = 0; thread < threads; ++thread) {
+      running.emplace_back(hit, count, 1 + round * threads + thread);
+    }
+  }
+  return static_cast<double>(count * threads) / Seconds(std::chrono::steady_clock::now() - start);
+}
+
+void CompareHits(std::uint64_t entries) {
+  const auto lru = [=](int shard_bits) {
+    return FillRocksDb(rocksdb::NewLRUCache(64_GiB, shard_bits, false, 0), entries);
+  };
+  const auto clock = [=] {
+    const rocksdb::HyperClockCacheOptions options(entries * kEntryCharge * 5 / 4, kEntryCharge, 0,
+                                                  false, nullptr,
+                                                  rocksdb::kDontChargeCacheMetadata);
+    return FillRocksDb(options.MakeSharedCache(), entries);
+  };
+  const std::vector<std::pair<std::string, std::function<Hitter()>>> caches{
+      {"ElasticCache", [=] { return FillElastic(entries); }},
+      {"RocksDbCache", [=] { return FillRocksDb(NewRocksDbCache(64_GiB), entries); }},
+      {"LRUCache, 64 shards", [=] { return lru(6); }},
+      {"LRUCache, 1024 shards", [=] { return lru(10); }},
+      {"HyperClockCache", clock}};
+
+  for (const auto& [name, fill] : caches) {
+    malloc_trim(0);
+    const std::int64_t before = testing::AnonymousBytes();
+    const Hitter hit = fill();
+    fmt::print("{:>10}  {:<22}", entries, name);
+    for (const int threads : {1, 2}) {
+      std::array<double, kHitRounds> rates{};
+      for (int round = 0; round < kHitRounds; ++round) {
+        rates[round] =
+            HitsPerSecond(hit, entries > 1'000'000 ? 1'500'000 : 6'000'000, threads, round);
+      }
+      std::ranges::sort(rates);
+      fmt::print("{:>12.1f}", rates[kHitRounds / 2] / 1e6);
+    }
+    const auto bytes = static_cast<double>(testing::AnonymousBytes() - before);
+    fmt::print("{:>12.1f}\n",
+               bytes / static_cast<double>(entries) - sizeof(HitKey) - sizeof(void*));
+    std::fflush(stdout);
+  }
+}
+
+}  // namespace
+}  // namespace ebbcache
+
+int main(int argc, char** argv) {
+  std::vector<std::string> sizes(argv + 1, argv + argc);
+  if (sizes.empty()) sizes = {"10000", "10000000"};
+  fmt::print("Millions of hits a second (medians), and bytes an entry beyond its key and value\n");
+  fmt::print("{:>10}  {:<22}{:>12}{:>12}{:>12}\n", "entries", "cache", "1 thread", "2 threads",
+             "overhead");
+  for (const std::string& size : sizes) ebbcache::CompareHits(std::stoull(size));
+}

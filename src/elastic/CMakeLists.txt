@@ -1,0 +1,1 @@
+ebb_library(elastic ebb_policy)

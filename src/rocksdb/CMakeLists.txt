@@ -1,0 +1,2 @@
+pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)
+ebb_library(rocksdb ebb_elastic PkgConfig::rocksdb)

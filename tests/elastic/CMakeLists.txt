@@ -1,0 +1,1 @@
+ebb_test(elastic ebb_elastic)

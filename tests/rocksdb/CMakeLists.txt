@@ -1,0 +1,1 @@
+ebb_test(rocksdb ebb_rocksdb)
