@@ -6,6 +6,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "policy/learner.h"
 #include "policy/per_page.h"
 
 namespace ebbcache::policy {
@@ -63,7 +64,9 @@ Result<std::unique_ptr<Rental>> Rental::Create(const TierOptions& options) {
   const std::string_view name = options.rental;
   if (name == "breakeven") return std::make_unique<BreakEvenRental>();
   if (name == "randomized") return std::make_unique<RandomizedRental>(options.seed);
-  if (name == "learned") return std::make_unique<BreakEvenRental>();
+  if (name == "learned") {
+    return MakeLearner(options, std::make_unique<RandomizedRental>(options.seed));
+  }
   if (name.starts_with("ttl:")) {
     const auto ttl = ParseDuration(name.substr(4));
     if (!ttl) return ttl.error().In("rental policy " + Quoted(name));

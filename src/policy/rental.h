@@ -24,8 +24,7 @@ class Rental {
   virtual double DefaultTtl(double break_even) const { return break_even; }
   // Whether its TTLs are in proportion to break-even.
   virtual bool FollowsRent() const { return true; }
-  // The tier has been empty since before `now`.
-  virtual void Idle(Instant /*now*/) {}
+  virtual void RaiseHistoryBytes(std::uint64_t /*bytes*/) {}
   virtual void Prefetch(std::uint64_t /*key*/) const {}
 
   virtual std::string SaveModel() const { return {}; }

@@ -45,6 +45,7 @@ struct Tier::State {
     const Slot slot = pages.Add(access);
     if (access.speculative) {
       speculative.Push(pages, slot);
+      speculative_bytes += access.size;
     } else {
       eviction->Add(slot, access);
     }
@@ -56,6 +57,7 @@ struct Tier::State {
   void Unqueue(Slot slot) {
     if (pages[slot].speculative) {
       speculative.Remove(pages, slot);
+      speculative_bytes -= pages.SizeOf(slot);
     } else {
       eviction->Remove(slot);
     }
@@ -82,12 +84,25 @@ struct Tier::State {
     return key;
   }
 
+  // Requires: there is a page.
+  std::uint64_t Evict(bool spare_speculative) {
+    const bool spared = spare_speculative && speculative_bytes < pages.bytes();
+    Slot slot = speculative.oldest();
+    if (speculative.empty() || spared) {
+      slot = eviction->PopVictim();
+    } else {
+      Unqueue(slot);
+    }
+    return Free(slot, TakeDeadline(slot));
+  }
+
   bool Fits(std::uint64_t incoming) const {
     return incoming <= capacity && pages.bytes() <= capacity - incoming;
   }
 
   Pages pages;
   PageQueue speculative;
+  std::uint64_t speculative_bytes = 0;
   std::unique_ptr<Eviction> eviction;
   std::unique_ptr<Rental> rental;
   MinTree<std::int64_t, kNever> deadlines;
@@ -144,7 +159,7 @@ void Tier::Touch(Slot slot, const Access& access) {
   State& s = *state_;
   s.Advance(access.now);
   if (s.pages[slot].speculative) {
-    s.speculative.Remove(s.pages, slot);
+    s.Unqueue(slot);
     s.pages[slot].speculative = 0;
     s.eviction->Add(slot, access);
   } else {
@@ -165,26 +180,24 @@ std::optional<std::uint64_t> Tier::PopExpired(Instant now) {
   if (!s.elastic()) return std::nullopt;
   s.Advance(now);
   const auto expired = s.deadlines.PopBelow(s.now);
-  if (!expired) {
-    if (s.pages.count() == 0) s.rental->Idle(Instant(Duration(s.now)));
-    return std::nullopt;
-  }
+  if (!expired) return std::nullopt;
   s.Unqueue(expired->first);
   return s.Free(expired->first, expired->second);
 }
 
 std::optional<std::uint64_t> Tier::PopVictim(const Access& incoming) {
-  if (state_->Fits(incoming.size) || !Admits(incoming.size)) return std::nullopt;
-  if (!incoming.speculative) state_->eviction->Expect(incoming.key);
-  return PopVictim(incoming.size, incoming.now);
+  State& s = *state_;
+  if (s.Fits(incoming.size) || !Admits(incoming.size)) return std::nullopt;
+  s.Advance(incoming.now);
+  if (!incoming.speculative) s.eviction->Expect(incoming.key);
+  return s.Evict(incoming.speculative && s.speculative_bytes < s.capacity / 4);
 }
 
 std::optional<std::uint64_t> Tier::PopVictim(std::uint64_t incoming, Instant now) {
   State& s = *state_;
   if (s.Fits(incoming) || s.pages.count() == 0) return std::nullopt;
   s.Advance(now);
-  const Slot slot = s.speculative.empty() ? s.eviction->PopVictim() : s.speculative.Pop(s.pages);
-  return s.Free(slot, s.TakeDeadline(slot));
+  return s.Evict(/*spare_speculative=*/false);
 }
 
 Instant Tier::NextExpiry() const {
@@ -203,6 +216,8 @@ void Tier::SetCapacity(std::uint64_t capacity) {
   state_->capacity = capacity;
   state_->largest_page = state_->eviction->SetCapacity(capacity);
 }
+
+void Tier::SetHistoryBytes(std::uint64_t bytes) { state_->rental->RaiseHistoryBytes(bytes); }
 
 void Tier::SetRent(Rent rent, Instant now) {
   State& s = *state_;

@@ -23,7 +23,7 @@ class PerPageTtls;  // See policy/per_page.h.
 struct LearnerOptions {
   // The most memory for what the learner remembers of pages, resident or not. Past it, it learns
   // from a sample of them.
-  std::uint64_t history_bytes = 32_MiB;
+  std::uint64_t history_bytes = 16_MiB;
   // Hides the miss cost and the operation: every page is taken to cost the mean.
   bool hide_cost_and_operation = false;
   // Runs a training job later, on any thread. The job needs no lock and may outlive the tier, and
@@ -72,6 +72,7 @@ class Tier {
   // Removes a page whose TTL ended before `now`, the earliest first, and returns its key.
   std::optional<std::uint64_t> PopExpired(Instant now);
   // Evicts a page, and returns its key, unless `incoming` fits already or will not be admitted.
+  // Speculative pages go first, but not for each other until they fill a quarter of the tier.
   std::optional<std::uint64_t> PopVictim(const Access& incoming);
   // Likewise for `incoming` bytes of any pages; 0 after SetCapacity. It may empty the tier.
   std::optional<std::uint64_t> PopVictim(std::uint64_t incoming, Instant now);
@@ -85,6 +86,8 @@ class Tier {
   std::uint64_t SizeOf(Slot slot) const;
 
   void SetCapacity(std::uint64_t capacity);
+  // Raises LearnerOptions::history_bytes. A lower value is ignored.
+  void SetHistoryBytes(std::uint64_t bytes);
   // Scales what is left of each TTL. Takes time in proportion to the pages.
   void SetRent(Rent rent, Instant now);
 

@@ -1,0 +1,1 @@
+ebb_benchmark(learner_score score.cc ebb_sim)

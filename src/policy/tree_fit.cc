@@ -1,0 +1,210 @@
+// Fits a survival tree. Each node estimates the hazard of reuse in each bin from gaps of which many
+// are censored (the actuarial estimator, shrunk toward the node's parent). That gives the expected
+// cost of every TTL, and a leaf takes the least.
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "policy/tree.h"
+
+namespace ebbcache::policy {
+namespace {
+
+constexpr double kParentWeight = 20;  // A node's parent counts as this many gaps.
+constexpr std::size_t kSmallestLeaf = 16;
+constexpr float kLeastGain = 3;
+constexpr std::size_t kFewSettled = 10;
+constexpr float kSoft = 5;
+
+// Splits are judged at these few TTLs, which is quicker and less noisy than at all of them.
+constexpr std::array kProbes{1.0 / 32, 1.0 / 8, 0.25, 0.5, 0.75, 1.0, 1.5};
+constexpr std::size_t kSpans = kProbes.size();
+
+struct Row {
+  Features features;
+  Bin bin;               // Where the gap closed, or was censored.
+  std::uint8_t outcome;  // Twice the span between probes where it did so, plus 1 if it closed.
+  bool settled;
+  float position;  // How far through the bin.
+};
+
+Row RowOf(const Gap& gap, Instant now) {
+  const double age = gap.state == Gap::State::kForgotten ? gap.length : gap.AgeAt(now);
+  const double length = gap.state == Gap::State::kOpen ? age : gap.length;
+  const Bin bin = BinOf(length);
+  const auto span = std::ranges::count_if(kProbes, [&](double probe) { return probe < length; });
+  const bool closed = gap.state == Gap::State::kClosed;
+  const double position = (length - LowerEdgeOf(bin)) / (TtlOf(bin) - LowerEdgeOf(bin));
+  return {gap.features, bin, static_cast<std::uint8_t>(2 * span + (closed ? 1 : 0)), age >= 1,
+          static_cast<float>(position)};
+}
+
+struct Survival {
+  std::array<double, kBinCount> hazard;    // The share of gaps reaching a bin that close in it.
+  std::array<double, kBinCount> position;  // How far through it they do so, on average.
+};
+
+// Where nothing has been seen, reuse is taken to be likely up to break-even, and unlikely after.
+Survival BreakEvenPrior() {
+  Survival prior{};
+  for (Bin bin = 0; bin < kBinCount; ++bin) {
+    const double rate = bin <= kBreakEvenBin ? 3 : 0.3;
+    prior.hazard[bin] = 1 - std::exp(-rate * (TtlOf(bin) - LowerEdgeOf(bin)));
+    prior.position[bin] = 0.5;
+  }
+  return prior;
+}
+
+Survival Estimate(std::span<const Row> rows, const Survival& parent, double parent_weight) {
+  // By bin: first the censored gaps, then the closed.
+  std::array<std::array<double, 2>, kBinCount + 1> count{};
+  std::array<std::array<double, 2>, kBinCount + 1> positions{};
+  for (const Row& row : rows) {
+    count[row.bin][row.outcome % 2] += 1;
+    positions[row.bin][row.outcome % 2] += row.position;
+  }
+  Survival survival{};
+  double beyond = count[kBinCount][0] + count[kBinCount][1];
+  for (Bin bin = kBinCount; bin-- > 0;) {
+    const auto [censored, closed] = count[bin];
+    const double at_risk = beyond + closed + positions[bin][0];
+    survival.hazard[bin] =
+        (closed + parent_weight * parent.hazard[bin]) / (at_risk + parent_weight);
+    survival.position[bin] = (positions[bin][1] + 0.1 * parent.position[bin]) / (closed + 0.1);
+    beyond += censored + closed;
+  }
+  return survival;
+}
+
+Bin CheapestBin(const Survival& survival) {
+  Bin best = 0;
+  double least = INFINITY;
+  double open = 1;
+  double hits_cost = 0;
+  for (Bin bin = 0; bin < kBinCount; ++bin) {
+    const double closed = open * survival.hazard[bin];
+    hits_cost += closed * std::lerp(LowerEdgeOf(bin), TtlOf(bin), survival.position[bin]);
+    open -= closed;
+    if (const double cost = hits_cost + open * (TtlOf(bin) + 1); cost < least) {
+      least = cost;
+      best = bin;
+    }
+  }
+  return best;
+}
+
+// Whether the rows are too young to say how their gaps end, and come from pages that break-even
+// has just served well. Their parent's other pages are then no reason to leave it.
+bool UnprovenButReused(std::span<const Row> rows) {
+  const auto reused = std::ranges::count_if(
+      rows, [](const Row& row) { return row.features[kLastGap] <= Encode(kLastGap, 1); });
+  return static_cast<std::size_t>(std::ranges::count(rows, true, &Row::settled)) < kFewSettled &&
+         2 * static_cast<std::size_t>(reused) > rows.size();
+}
+
+// How many rows had each outcome.
+using Outcomes = std::array<float, 2 * (kSpans + 1)>;
+using SpanValues = std::array<float, kSpans>;
+
+// How many rows were at risk in each span, and how many there are.
+std::pair<SpanValues, float> AtRisk(const Outcomes& outcomes) {
+  SpanValues at_risk{};
+  float rows = outcomes[2 * kSpans] + outcomes[2 * kSpans + 1];
+  for (std::size_t span = kSpans; span-- > 0;) {
+    at_risk[span] = rows + outcomes[2 * span + 1];
+    rows = at_risk[span] + outcomes[2 * span];
+  }
+  return {at_risk, rows};
+}
+
+// The rows' count, times the mean square of what each probe saves over a miss. As in a regression
+// tree, a split raises the sum of this by as much as it explains the savings.
+float Purity(const Outcomes& outcomes, const SpanValues& parent_hazard) {
+  const auto [at_risk, rows] = AtRisk(outcomes);
+  float open = 1;
+  float hits_cost = 0;
+  float squares = 0;
+  float lower = 0;
+  for (std::size_t span = 0; span < kSpans; ++span) {
+    const auto probe = static_cast<float>(kProbes[span]);
+    const float closed =
+        open * ((outcomes[2 * span + 1] + kSoft * parent_hazard[span]) / (at_risk[span] + kSoft));
+    hits_cost += closed * (lower + probe) / 2;
+    open -= closed;
+    const float saving = 1 - hits_cost - open * (probe + 1);
+    squares += saving * saving;
+    lower = probe;
+  }
+  return rows * squares * 4 / kSpans;
+}
+
+std::optional<Tree::Node> BestSplit(std::span<const Row> rows) {
+  std::vector<std::array<Outcomes, kLastCode + 1>> by_code(kFeatureCount);
+  Outcomes all{};
+  for (const Row& row : rows) {
+    all[row.outcome] += 1;
+    for (std::size_t f = 0; f < kFeatureCount; ++f) by_code[f][row.features[f]][row.outcome] += 1;
+  }
+  SpanValues hazard = AtRisk(all).first;
+  for (std::size_t span = 0; span < kSpans; ++span) {
+    hazard[span] = all[2 * span + 1] / std::max(hazard[span], 1.0F);
+  }
+
+  std::optional<Tree::Node> best;
+  float best_purity = Purity(all, hazard) + kLeastGain;
+  for (std::size_t f = 0; f < kFeatureCount; ++f) {
+    Outcomes yes{};
+    for (Code code = 0; code < kLastCode; ++code) {
+      const Outcomes& here = by_code[f][code];
+      if (here == Outcomes{}) continue;
+      if (f == kOperation) yes = {};
+      Outcomes no{};
+      for (std::size_t i = 0; i < all.size(); ++i) {
+        yes[i] += here[i];
+        no[i] = all[i] - yes[i];
+      }
+      const auto count = static_cast<std::size_t>(AtRisk(yes).second);
+      if (std::min(count, rows.size() - count) < kSmallestLeaf) continue;
+      if (const float purity = Purity(yes, hazard) + Purity(no, hazard); purity > best_purity) {
+        best_purity = purity;
+        best = {.feature = static_cast<Feature>(f), .code = code};
+      }
+    }
+  }
+  return best;
+}
+
+void GrowNode(Tree& tree, std::size_t i, std::span<Row> rows, const Survival& parent) {
+  const Survival survival = Estimate(rows, parent, i == 1 ? 2 : kParentWeight);
+  const bool may_split = 2 * i < tree.nodes.size() && rows.size() >= 2 * kSmallestLeaf;
+  Tree::Node& node = tree.nodes[i];
+  if (const auto split = may_split ? BestSplit(rows) : std::nullopt) {
+    node = *split;
+    const std::size_t no = std::ranges::partition(rows, [&](const Row& row) {
+                             return node.Holds(row.features);
+                           }).size();
+    GrowNode(tree, 2 * i, rows.first(rows.size() - no), survival);
+    GrowNode(tree, 2 * i + 1, rows.last(no), survival);
+    const Tree::Node& left = tree.nodes[2 * i];
+    const Tree::Node& right = tree.nodes[2 * i + 1];
+    if (left.leaf() && right.leaf() && left.ttl == right.ttl) node = left;
+  } else {
+    node.ttl = UnprovenButReused(rows) ? kBreakEvenBin : CheapestBin(survival);
+  }
+  node.gaps = static_cast<std::uint32_t>(rows.size());
+}
+
+}  // namespace
+
+Tree Tree::Fit(std::span<const Gap> gaps, Instant now) {
+  std::vector<Row> rows;
+  rows.reserve(gaps.size());
+  for (const Gap& gap : gaps) rows.push_back(RowOf(gap, now));
+  Tree tree;
+  tree.settled_gaps = static_cast<std::uint32_t>(std::ranges::count(rows, true, &Row::settled));
+  if (tree.settled_gaps >= kFewSettled) GrowNode(tree, 1, rows, BreakEvenPrior());
+  return tree;
+}
+
+}  // namespace ebbcache::policy
