@@ -24,9 +24,9 @@ class KeptByTier final : public Keeper {
       tier_.Touch(slot, access);
       return true;
     }
-    while (const auto victim = tier_.PopVictim(access)) index_.Erase(*victim, tier_.last_removed());
+    while (tier_.PopVictim(access)) index_.Erase(tier_.last_removed());
     slot = tier_.Insert(access);
-    if (slot != policy::kNoSlot) index_.Insert(access.key, slot);
+    if (slot != policy::kNoSlot) index_.Insert(access.key, slot, tier_);
     peak_ = std::max(peak_, tier_.resident_bytes());
     return false;
   }
@@ -50,7 +50,7 @@ class KeptByTier final : public Keeper {
   policy::Slot Find(const Access& access) {
     // Nothing that is held expires until time moves on.
     if (std::exchange(now_, access.now) != access.now) {
-      while (const auto key = tier_.PopExpired(now_)) index_.Erase(*key, tier_.last_removed());
+      while (tier_.PopExpired(now_)) index_.Erase(tier_.last_removed());
     }
     return index_.Find(access.key, tier_);
   }

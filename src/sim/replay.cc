@@ -18,6 +18,9 @@ using trace::Request;
 
 constexpr std::size_t kLongestRun = 512;
 
+// Signed numbers convert faster.
+double Real(std::uint64_t number) { return static_cast<double>(static_cast<std::int64_t>(number)); }
+
 // The server tells reads apart by their range, unless they were declared or read ahead.
 std::uint8_t ServerOperation(const Request& request) {
   const auto given = static_cast<Operation>(request.operation);
@@ -127,19 +130,18 @@ Prices Replay::PricesFor(const Request& request) const {
 void Replay::ReadPages(std::span<const Request> requests) {
   // A miss's price is linear in its size, so the prices are consulted once for the whole run.
   const Prices prices = PricesFor({});
-  const Money billed_per_byte = policy::BilledCost(prices, 0, 1);
   const Money per_byte = policy::TransferCost(prices, 1);
   const Money per_request = policy::RequestCost(prices);
 
   accesses_.resize(requests.size());
   for (std::size_t i = 0; i < requests.size(); ++i) {
     const Request& request = requests[i];
-    const auto size = static_cast<double>(request.size);
-    accesses_[i] = {.key = trace::CombineKeys(request.key, request.size),
-                    .size = request.size,
-                    .miss_cost = request.has_cost ? request.cost : per_request + per_byte * size,
-                    .operation = request.operation,
-                    .now = request.time};
+    policy::Access& access = accesses_[i];
+    access.key = trace::CombineKeys(request.key, request.size);
+    access.size = request.size;
+    access.miss_cost = request.has_cost ? request.cost : per_request + per_byte * Real(access.size);
+    access.operation = request.operation;
+    access.now = request.time;
   }
   std::array<bool, kLongestRun> hits{};
   if (ram_in_front_) {
@@ -149,17 +151,32 @@ void Replay::ReadPages(std::span<const Request> requests) {
   } else {
     keeper_->ReadAll(accesses_, std::span(hits).first(requests.size()));
   }
+  std::uint64_t misses = 0;
+  std::uint64_t miss_bytes = 0;
+  std::uint64_t priced_misses = 0;  // Those with no cost of their own.
+  std::uint64_t priced_bytes = 0;
   for (std::size_t i = 0; i < requests.size(); ++i) {
     const Request& request = requests[i];
-    const auto size = static_cast<double>(request.size);
-    const Money billed = request.has_cost ? request.cost : prices.per_get + billed_per_byte * size;
-    const std::uint64_t missed = hits[i] ? 0 : 1;  // Hits follow no pattern that a branch could.
-    outcome_.misses += missed;
-    outcome_.gets += missed;
-    outcome_.miss_bytes += missed * request.size;
-    outcome_.origin += billed * static_cast<double>(missed);
-    outcome_.waiting += (accesses_[i].miss_cost - billed) * static_cast<double>(missed);
+    const auto missed = static_cast<std::uint64_t>(!hits[i]);  // A branch would guess wrong.
+    misses += missed;
+    miss_bytes += missed * request.size;
+    if (request.has_cost) {
+      outcome_.origin += request.cost * Real(missed);
+    } else {
+      priced_misses += missed;
+      priced_bytes += missed * request.size;
+    }
   }
+  outcome_.misses += misses;
+  outcome_.gets += misses;
+  outcome_.miss_bytes += miss_bytes;
+  Charge(prices, priced_misses, priced_bytes);
+}
+
+void Replay::Charge(const Prices& prices, std::uint64_t gets, std::uint64_t bytes) {
+  outcome_.origin += policy::BilledCost(prices, gets, bytes);
+  outcome_.waiting += policy::WaitCost(prices, Real(gets) * Seconds(prices.origin_latency) +
+                                                   Real(bytes) / prices.origin_bytes_per_second);
 }
 
 // A RAM hit counts as a read of the disk's copy.
@@ -213,11 +230,9 @@ void Replay::ReadBlocks(const Request& request) {
   }
   for (const policy::BlockSpan span : plan) {
     const std::uint64_t bytes = layout.Bytes(span).length;
-    const Money billed = policy::BilledCost(prices, 1, bytes);
     ++outcome_.gets;
     outcome_.miss_bytes += bytes;
-    outcome_.origin += billed;
-    outcome_.waiting += policy::RequestCost(prices) + policy::TransferCost(prices, bytes) - billed;
+    Charge(prices, 1, bytes);
     for (auto block = span.first; block < span.end; ++block) {
       ReadThroughRam(access_to(block), prices);
     }

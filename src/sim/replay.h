@@ -38,6 +38,7 @@ class Replay {
   void ReadPages(std::span<const trace::Request> requests);
   void ReadBlocks(const trace::Request& request);
   bool ReadThroughRam(const policy::Access& access, const Prices& prices);
+  void Charge(const Prices& prices, std::uint64_t gets, std::uint64_t bytes);
   Prices PricesFor(const trace::Request& request) const;
 
   const Conditions* conditions_;

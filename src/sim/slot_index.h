@@ -1,9 +1,9 @@
 // Finds a resident page's slot by its key.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "policy/tier.h"
@@ -11,49 +11,40 @@
 namespace ebbcache::sim {
 
 // Linear probing over 8-byte entries, which a replay can prefetch since it knows the keys to come.
-// The tier holds the keys, which must be well spread.
+// The tier holds the keys, which must be well spread. A victim's key cannot be foreseen, so its
+// entry is left to go stale, and the table is built afresh when it fills.
 //
-// Invariants: at most half the entries are used; none is parted from its home by an unused one.
+// Invariants: at most 3/8 of the entries are used; each live slot has an entry.
 class SlotIndex {
  public:
   policy::Slot Find(std::uint64_t key, const policy::Tier& tier) const {
-    for (std::size_t i = Home(Tag(key));; i = Next(i)) {
+    for (std::size_t i = Home(key);; i = Next(i)) {
       const Entry entry = entries_[i];
       if (entry.slot == policy::kNoSlot) return policy::kNoSlot;
-      if (entry.tag == Tag(key) && tier.KeyOf(entry.slot) == key) return entry.slot;
-    }
-  }
-
-  // Requires: `key` is absent.
-  void Insert(std::uint64_t key, policy::Slot slot) {
-    if (++used_ > entries_.size() / 2) {
-      for (const Entry entry : std::exchange(entries_, std::vector<Entry>(2 * entries_.size()))) {
-        if (entry.slot != policy::kNoSlot) Place(entry);
+      if (entry.tag == Tag(key) && live_[entry.slot] && tier.KeyOf(entry.slot) == key) {
+        return entry.slot;
       }
     }
-    Place({Tag(key), slot});
   }
 
-  // Requires: it was inserted.
-  void Erase(std::uint64_t key, policy::Slot slot) {
-    const std::size_t mask = entries_.size() - 1;
-    std::size_t hole = Home(Tag(key));
-    while (entries_[hole].slot != slot) hole = Next(hole);
-    for (std::size_t i = Next(hole); entries_[i].slot != policy::kNoSlot; i = Next(i)) {
-      if (((i - Home(entries_[i].tag)) & mask) < ((i - hole) & mask)) continue;
-      entries_[hole] = entries_[i];
-      hole = i;
-    }
-    entries_[hole] = {};
-    --used_;
+  // Requires: the tier has just put `key` in `slot`.
+  void Insert(std::uint64_t key, policy::Slot slot, const policy::Tier& tier) {
+    if (slot >= live_.size()) live_.resize(slot + 1024);
+    if (used_ >= entries_.size() / 8 * 3) Rebuild(tier);
+    live_[slot] = true;
+    Place(key, slot);
   }
+  void Erase(policy::Slot slot) { live_[slot] = false; }
 
-  void Prefetch(std::uint64_t key) const { __builtin_prefetch(&entries_[Home(Tag(key))]); }
+  void Prefetch(std::uint64_t key) const { __builtin_prefetch(&entries_[Home(key)]); }
   // Usually the slot that Find will give, without touching the tier's memory.
   policy::Slot Guess(std::uint64_t key) const {
-    const std::size_t home = Home(Tag(key));
-    const Entry entry = entries_[entries_[home].tag == Tag(key) ? home : Next(home)];
-    return entry.tag == Tag(key) ? entry.slot : policy::kNoSlot;
+    std::size_t i = Home(key);
+    for (int probes = 0; probes < 2; ++probes) {
+      i = (i + static_cast<std::size_t>(entries_[i].tag != Tag(key))) & (entries_.size() - 1);
+    }
+    const policy::Slot slot = entries_[i].slot;
+    return slot == policy::kNoSlot ? 0 : slot;  // Any real slot spares the tier a wrong branch.
   }
 
  private:
@@ -62,17 +53,30 @@ class SlotIndex {
     policy::Slot slot = policy::kNoSlot;
   };
 
-  static std::uint32_t Tag(std::uint64_t key) { return static_cast<std::uint32_t>(key); }
-  std::size_t Home(std::uint32_t tag) const { return tag & (entries_.size() - 1); }
+  static std::uint32_t Tag(std::uint64_t key) { return key >> 32U; }
+  std::size_t Home(std::uint64_t key) const { return key & (entries_.size() - 1); }
   std::size_t Next(std::size_t i) const { return (i + 1) & (entries_.size() - 1); }
 
-  void Place(Entry entry) {
-    std::size_t i = Home(entry.tag);
+  void Place(std::uint64_t key, policy::Slot slot) {
+    std::size_t i = Home(key);
     while (entries_[i].slot != policy::kNoSlot) i = Next(i);
-    entries_[i] = entry;
+    entries_[i] = {Tag(key), slot};
+    ++used_;
+  }
+
+  void Rebuild(const policy::Tier& tier) {
+    const std::size_t size = std::bit_ceil(4 * live_.size());
+    if (size != entries_.size()) entries_ = std::vector<Entry>();  // Never hold both tables.
+    entries_.assign(size, {});
+    used_ = 0;
+    for (policy::Slot slot = 0; slot < live_.size(); ++slot) {
+      if (slot + 16 < live_.size() && live_[slot + 16]) Prefetch(tier.KeyOf(slot + 16));
+      if (live_[slot]) Place(tier.KeyOf(slot), slot);
+    }
   }
 
   std::vector<Entry> entries_ = std::vector<Entry>(1024);
+  std::vector<bool> live_;
   std::size_t used_ = 0;
 };
 

@@ -1,6 +1,7 @@
 // Times and byte counts as traces spell them.
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -9,6 +10,12 @@
 #include "ebbcache/units.h"
 
 namespace ebbcache::trace {
+
+// Whether `text` is nothing but a whole number, which it stores.
+inline bool ParseDigits(std::string_view text, std::uint64_t& number) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end();
+}
 
 // A number of `unit`s, exact to the nanosecond, or a date and time in UTC unless it gives an
 // offset. `format` is for strptime. If it is empty, dates that leave no doubt are read: year first,

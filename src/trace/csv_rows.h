@@ -37,11 +37,19 @@ class CsvRows {
   std::uint64_t line() const { return line_; }
 
  private:
+  // These take one line from the front of `text`, and return its length. Most lines have no quote,
+  // space or control character, and are split where they lie in half the time. For any other,
+  // SplitPlainLine returns 0, and ParseLine gives it to libcsv.
+  std::size_t SplitPlainLine(std::string_view text);
+  std::size_t ParseLine(std::string_view text);
+  void Handle();
+
   static void OnCell(void* text, std::size_t length, void* self);
   static void OnRowEnd(int ending, void* self);
   void EndRow(int ending);
   void Fail(std::string_view cause);
 
+  char delimiter_;
   csv_parser parser_{};
   RowHandler handle_;
   std::vector<char> row_;  // The cells' text, with a byte's gap for each delimiter.
@@ -49,6 +57,7 @@ class CsvRows {
   std::vector<std::string_view> cells_;
   std::uint64_t line_ = 1;
   bool after_cr_ = false;
+  bool between_rows_ = true;  // libcsv holds no part of a row.
   std::optional<Error> error_;
 };
 

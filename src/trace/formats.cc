@@ -25,11 +25,11 @@ Result<void> ReadOracleGeneral(Input& input, Sink& sink) {
         return fail("the file is cut short, or is not oracleGeneral, whose records have 24 bytes");
       }
       const auto* record = reinterpret_cast<const unsigned char*>(rest.data());
-      const std::chrono::seconds time(boost::endian::load_little_u32(record));
-      const char* problem = sink.Add({.time = Instant(time),
-                                      .key = boost::endian::load_little_u64(record + 4),
-                                      .size = boost::endian::load_little_u32(record + 12)});
-      if (problem != nullptr) return fail(problem);
+      Request& request = sink.Begin();
+      request.time = Instant(std::chrono::seconds(boost::endian::load_little_u32(record)));
+      request.key = boost::endian::load_little_u64(record + 4);
+      request.size = boost::endian::load_little_u32(record + 12);
+      if (const char* problem = sink.Commit()) return fail(problem);
     }
     EBB_TRY(input.Advance());
   }

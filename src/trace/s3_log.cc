@@ -92,14 +92,14 @@ Result<void> ReadLogLine(std::string_view rest, Sink& sink) {
         "GETs read part of an object, and the log has no offsets: equal lengths of one "
         "object were taken for the same range, which may overstate the hits");
   }
-  Request request{
-      .time = *time,
-      .size = *size,
-      .operation = static_cast<std::uint8_t>(whole ? Operation::kWhole : Operation::kRange)};
+  Request& request = sink.Begin();
+  request = {.time = *time,
+             .size = *size,
+             .operation = static_cast<std::uint8_t>(whole ? Operation::kWhole : Operation::kRange)};
   for (const std::string_view part : {start.bucket, key, version, object_size}) {
     request.key = CombineKeys(request.key, std::hash<std::string_view>()(part));
   }
-  if (const char* problem = sink.Add(request)) return bad(problem);
+  if (const char* problem = sink.Commit()) return bad(problem);
   return {};
 }
 

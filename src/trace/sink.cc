@@ -7,34 +7,15 @@
 
 namespace ebbcache::trace {
 
-const char* Sink::Add(const Request& request) {
-  if (request.size == 0) {
-    Note("rows of 0 bytes were skipped");
-    return nullptr;
-  }
+const char* Sink::CheckOffsets(const Request& request) {
   if (summary_.requests == 0) summary_.has_offsets = request.has_offset;
   if (request.has_offset != summary_.has_offsets) {
     return "some files of this trace have offsets and others do not: ignore them with "
            "--columns offset=-";
   }
-  if (request.has_offset) {
-    summary_.lacks_object_sizes |= request.object_size == 0;
-    const std::uint64_t end = request.offset + request.size;
-    if (end > (request.object_size == 0 ? kMaxBytes : request.object_size)) {
-      return "offset + size is past the object's end";
-    }
-  }
-  if (summary_.bytes > 1ULL << 62U) return "the sizes add up to over the limit of 4 EiB";
-
-  ++summary_.requests;
-  summary_.bytes += request.size;
-  summary_.has_costs |= request.has_cost;
-  summary_.out_of_order += request.time < summary_.last;
-  summary_.first = std::min(summary_.first, request.time);
-  summary_.last = std::max(summary_.last, request.time);
-  batch_.push_back(request);
-  if (batch_.size() == 512) Flush();
-  return nullptr;
+  summary_.lacks_object_sizes |= request.object_size == 0;
+  const std::uint64_t limit = request.object_size == 0 ? kMaxBytes : request.object_size;
+  return request.offset + request.size > limit ? "offset + size is past the object's end" : nullptr;
 }
 
 void Sink::Note(std::string_view what, std::uint64_t rows) {
@@ -67,8 +48,7 @@ std::uint8_t Sink::OperationNamed(std::string_view word) {
 }
 
 void Sink::Flush() {
-  if (!batch_.empty()) consume_(batch_);
-  batch_.clear();
+  if (filled_ > 0) consume_(std::span(batch_).first(std::exchange(filled_, 0)));
 }
 
 }  // namespace ebbcache::trace

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <string>
 
 #include "base/check.h"
@@ -26,9 +25,9 @@ class TableReader {
   Result<void> ReadRow(Cells cells, std::uint64_t line) {
     if (line < shape_.first_line) return SkipOr(cells, {});
     if (line == shape_.first_line && !shape_.header.empty()) return {};
-    Request request;
+    Request& request = sink_.Begin();
     if (const auto parsed = Parse(cells, request); !parsed) return SkipOr(cells, parsed);
-    if (const char* problem = sink_.Add(request)) return BadRow(problem);
+    if (const char* problem = sink_.Commit()) return BadRow(problem);
     return {};
   }
 
@@ -38,8 +37,7 @@ class TableReader {
     const std::string_view first = cells[0];
     std::uint64_t lost = 0;
     if (first.starts_with(kRecordedMark)) return {};
-    if (first.starts_with(kLostMark) &&
-        std::from_chars(first.begin() + kLostMark.size(), first.end(), lost).ec == std::errc()) {
+    if (first.starts_with(kLostMark) && ParseDigits(first.substr(kLostMark.size()), lost)) {
       sink_.Note("reads were lost while recording", lost);
     } else if (first.starts_with('#') && (cells.size() < shape_.width || first.starts_with("# "))) {
       sink_.Note("comments were skipped");
@@ -75,12 +73,19 @@ class TableReader {
       target = *parsed;
       return {};
     };
-    const auto bytes = [&](Field field, std::uint64_t& target) {
+    const auto bytes = [&](Field field, std::uint64_t& target) -> Result<void> {
+      if (options_.size_unit == 1 && ParseDigits(cell(field), target) && target <= kMaxBytes) {
+        return {};
+      }
       return store(field, ParseBytes(Plain(cell(field)), options_.size_unit), target);
     };
 
-    const std::string_view time = options_.time_format.empty() ? Plain(cell(kTime)) : cell(kTime);
-    EBB_TRY(store(kTime, ParseTime(time, options_.time_unit, options_.time_format), request.time));
+    if (cell(kTime) != last_time_text_ || last_time_text_.empty()) {
+      const std::string_view time = options_.time_format.empty() ? Plain(cell(kTime)) : cell(kTime);
+      EBB_TRY(store(kTime, ParseTime(time, options_.time_unit, options_.time_format), last_time_));
+      last_time_text_ = cell(kTime);
+    }
+    request.time = last_time_;
     EBB_TRY(bytes(kSize, request.size));
     if (request.size == 0) return {};  // As a listing's, whose other cells may be empty.
     if (cell(kKey).empty()) return BadRow("key: the cell is empty");
@@ -101,9 +106,9 @@ class TableReader {
   Result<void> ParseMsr(Cells cells, Request& request) {
     constexpr std::uint64_t kTicksIn1970 = 116'444'736'000'000'000;
     std::uint64_t ticks = 0;
-    const auto [end, error] = std::from_chars(cells[0].begin(), cells[0].end(), ticks);
+    const bool parsed = ParseDigits(cells[0], ticks);
     if (ticks >= kTicksIn1970) ticks -= kTicksIn1970;
-    if (error != std::errc() || end != cells[0].end() || ticks > 1ULL << 55U) {
+    if (!parsed || ticks > 1ULL << 55U) {
       return BadRow("time: " + Quoted(cells[0]) + " is not a time in ticks of 100 ns");
     }
     const auto offset = ParseBytes(cells[4]);
@@ -143,6 +148,8 @@ class TableReader {
   const ReadOptions& options_;
   Sink& sink_;
   std::string plain_;
+  std::string last_time_text_;  // Neighbouring rows often share a time.
+  Instant last_time_;
 };
 
 Result<void> CheckRecordedVersion(const Input& input) {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <string_view>
 
 #include "base/check.h"
@@ -41,9 +40,8 @@ std::vector<HeadRow> HeadRows(std::string_view text, char delimiter) {
 
 // From 0, if `choice` is a number.
 std::optional<std::size_t> ColumnNumber(std::string_view choice) {
-  std::size_t number = 0;
-  const auto [end, error] = std::from_chars(choice.begin(), choice.end(), number);
-  if (error != std::errc() || end != choice.end() || number == 0) return std::nullopt;
+  std::uint64_t number = 0;
+  if (!ParseDigits(choice, number) || number == 0) return std::nullopt;
   return number - 1;
 }
 
