@@ -5,10 +5,9 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 
-from bench import hits, lake, memory, queries, transfers
+from bench import commands, hits, lake, memory, queries, transfers
 from bench.context import Context
 from bench.harness.cache import BINARY
 from bench.harness.process import ROOT, Failure
@@ -28,6 +27,7 @@ BENCHMARKS: dict[str, Callable[[Context], Table]] = {
     "fills": transfers.fills,
     "through": transfers.through,
     "idle": memory.idle,
+    "commands": commands.commands,
 }
 # Folders of bench/ that hold programs of their own.
 FOLDERS = sorted({path.parent.name for pattern in ("*/CMakeLists.txt", "*/run.py")
@@ -90,9 +90,8 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     options = parse_arguments()
     print(describe_machine(), end="\n\n", flush=True)
-    with (nullcontext(options.keep) if options.keep else
-          tempfile.TemporaryDirectory(prefix="bench-", dir=ROOT / "build")) as scratch:
-        context = Context(options, Path(scratch).resolve())
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=ROOT / "build") as scratch:
+        context = Context(options, Path(options.keep or scratch).resolve())
         for name in options.names:
             if name in FOLDERS:
                 run_folder(name)

@@ -88,9 +88,10 @@ def mix(context: Context) -> Table:
     """the events queries back to back: requests, bytes, disk and bills; then warm and restarted"""
     table = Table("The events mix from an empty cache", plotted=["Origin GETs", "Origin MB",
                                                                  "Disk MB", "Seconds"])
-    variants = {"none": [], "nginx": [], "ebbcache,default": [], "ebbcache,emptied": [],
-                "ebbcache,cross-region": ["--prices", "cross-region"],
-                "ebbcache,internet": ["--prices", "internet"]}
+    variants: dict[str, list[str]] = {
+        "none": [], "nginx": [], "ebbcache,default": [], "ebbcache,emptied": [],
+        "ebbcache,cross-region": ["--prices", "cross-region"],
+        "ebbcache,internet": ["--prices", "internet"]}
     floor = 0
     with open_lake(context) as lake:
         for label in filter(context.wants, variants):

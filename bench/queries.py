@@ -97,6 +97,11 @@ def open_pyarrow(endpoint: str) -> Any:
                                    endpoint_override=endpoint)
 
 
+def polars_options(endpoint: str) -> dict[str, str]:
+    return {"aws_endpoint_url": endpoint, "aws_allow_http": "true", "aws_region": REGION,
+            "aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}
+
+
 def prepare_duckdb(query: Query, endpoint: str) -> Prepared:
     db = open_duckdb(endpoint)
     return lambda: db.sql(query.sql(f"s3://{BUCKET}")).fetchone()
@@ -104,12 +109,11 @@ def prepare_duckdb(query: Query, endpoint: str) -> Prepared:
 
 def prepare_polars(query: Query, endpoint: str) -> Prepared:
     import polars
-    options = {"aws_endpoint_url": endpoint, "aws_allow_http": "true", "aws_region": REGION,
-               "aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}
 
     def run() -> Any:
         scan = polars.scan_parquet(f"s3://{BUCKET}/{query.table}/*.parquet",
-                                   storage_options=options, credential_provider=None)
+                                   storage_options=polars_options(endpoint),
+                                   credential_provider=None)
         if query.name in FILTERS:
             column, low, beyond = FILTERS[query.name]
             scan = scan.filter(polars.col(column).is_between(low, beyond, closed="left"))

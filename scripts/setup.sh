@@ -5,7 +5,7 @@
 build_packages=(g++ cmake ninja-build pkg-config libboost1.81-dev libboost-url1.81-dev
   libboost-json1.81-dev librocksdb-dev libcurl4-openssl-dev libssl-dev libisal-dev libcli11-dev
   libspdlog-dev libfmt-dev libpugixml-dev libinih-dev libarchive-dev prometheus-cpp-dev
-  libcsv-dev libjs-chart.js)
+  libcsv-dev libtomlplusplus-dev libjs-chart.js)
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev)
 lint_packages=(git python3 clang-format-19 clang-tidy-19 flake8 mypy shellcheck)
 bench_packages=(fio procps rclone strace util-linux-extra)

@@ -1,6 +1,7 @@
 """A running `ebbcache serve`."""
 import json
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,9 +45,10 @@ class Cache(Server):
             return not (stats["unwritten_bytes"] or stats["in_flight_bytes"])
         wait_until(idle, "ebbcache to finish its fetches and disk writes")
 
-    def run(self, *arguments: object) -> str:
-        """Runs a command such as `warm` against this cache, and returns its output."""
-        command = list(map(str, [self.binary, *arguments, "--endpoint", self.url]))
+    def run(self, *arguments: object, endpoints: Sequence[Server] = ()) -> str:
+        """Runs a command such as `warm`, by default against this cache, and returns its output."""
+        command = [str(self.binary), *map(str, arguments),
+                   *(f"--endpoint={server.url}" for server in endpoints or [self])]
         done = subprocess.run(command, env=isolated_environment(), capture_output=True, text=True,
                               timeout=600, check=False)
         if done.returncode:

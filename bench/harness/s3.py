@@ -22,15 +22,18 @@ def _signing_key(scope: str) -> bytes:
 
 
 def signed_headers(method: str, port: int, name: str, extra: Mapping[str, str],
-                   payload_hash: str = EMPTY_SHA256) -> dict[str, str]:
-    """The headers of a SigV4 request for "bucket/key", with `extra` (in lower case) among them."""
+                   payload_hash: str = EMPTY_SHA256, query: str = "") -> dict[str, str]:
+    """The headers of a SigV4 request for "bucket/key", with `extra` among them.
+
+    Requires: the names in `extra` are in lower case, and `query` is sorted and encoded.
+    """
     now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
     scope = f"{now[:8]}/{REGION}/s3/aws4_request"
     headers = dict(sorted({"host": f"127.0.0.1:{port}", "x-amz-date": now,
                            "x-amz-content-sha256": payload_hash, **extra}.items()))
     names = ";".join(headers)
     lines = "".join(f"{header}:{value}\n" for header, value in headers.items())
-    canonical = f"{method}\n/{quote(name)}\n\n{lines}\n{names}\n{payload_hash}"
+    canonical = f"{method}\n/{quote(name)}\n{query}\n{lines}\n{names}\n{payload_hash}"
     text = f"AWS4-HMAC-SHA256\n{now}\n{scope}\n{hashlib.sha256(canonical.encode()).hexdigest()}"
     signature = hmac.digest(_signing_key(scope), text.encode(), "sha256").hex()
     return headers | {"authorization": f"AWS4-HMAC-SHA256 Credential={ACCESS_KEY}/{scope}, "
@@ -54,7 +57,7 @@ def connect(port: int) -> "closing[http.client.HTTPConnection]":
     return closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120))
 
 
-def fetch(port: int, path: str, headers: Mapping[str, str] | None = None) -> bytes:
+def fetch(port: int, target: str, headers: Mapping[str, str] | None = None) -> bytes:
     with connect(port) as connection:
-        connection.request("GET", quote(path), headers=headers or {})
-        return body_of(connection, path)
+        connection.request("GET", target, headers=headers or {})
+        return body_of(connection, target)

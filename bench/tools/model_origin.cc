@@ -64,8 +64,8 @@ std::string Listing(const Model& model, const std::string& bucket,
   std::string entries;
   std::string more = "<IsTruncated>false</IsTruncated>";
   std::uint64_t count = 0;
-  for (auto it = model.objects.lower_bound(std::max(first, bucket + "/" + last));
-       it != model.objects.end() && it->first.starts_with(first); ++it) {
+  auto it = model.objects.lower_bound(std::max(first, bucket + "/" + last));
+  for (; it != model.objects.end() && it->first.starts_with(first); ++it) {
     std::string key = it->first.substr(bucket.size() + 1);
     const auto cut = delimiter.empty() ? std::string::npos : key.find(delimiter, prefix.size());
     if (cut != std::string::npos) key.resize(cut + delimiter.size());
