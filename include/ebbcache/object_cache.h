@@ -136,7 +136,7 @@ class ObjectCache {
   // read-ahead. Call this before the listing's reader can act on it.
   void Listed(const Listing& listing, Ticket sent);
   // The object was written or deleted, or may have been. Call this once the origin has answered and
-  // before the writer hears of it: every later read then asks the origin, trusted or not.
+  // before the writer hears of it: the next read of any version then asks, trusted or not.
   void Invalidate(const ObjectName& name);
 
   // Looking inside.
@@ -152,13 +152,18 @@ class ObjectCache {
   // Forgets the objects under `prefix`. Leased blocks go when their leases do.
   PurgeReport Purge(std::string_view bucket, std::string_view prefix);
 
+  // Returns once what has been fetched so far is in the tiers, or has been given up on. Blocks.
+  void Flush();
+
   // Does what is due: expiry, index writes, timeouts. The cache calls it several times a second,
   // unless it was given an executor.
   void Maintain();
 
  private:
-  explicit ObjectCache(std::shared_ptr<cache::Core> core);
+  struct Owned;
+  ObjectCache(std::unique_ptr<Owned> owned, std::shared_ptr<cache::Core> core);
 
+  std::unique_ptr<Owned> owned_;
   std::shared_ptr<cache::Core> core_;
 };
 

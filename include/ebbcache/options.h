@@ -62,6 +62,9 @@ class Executor {
   virtual ~Executor() = default;
   // Runs `job` later, never within this call.
   virtual void Post(std::function<void()> job) = 0;
+  // Called by the cache's blocking calls while they wait. An executor with no threads of its own
+  // runs one job here. Returns false if it ran none.
+  virtual bool RunOne() { return false; }
 };
 
 struct CacheOptions {

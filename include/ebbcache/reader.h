@@ -18,6 +18,7 @@ namespace ebbcache {
 namespace cache {
 class Core;
 class Stream;
+struct Reply;
 struct Version;
 }  // namespace cache
 
@@ -90,7 +91,7 @@ class Reader {
   void OnReady(std::function<void()> wake);
 
  private:
-  friend class cache::Core;
+  friend struct cache::Reply;
   Reader();
 
   cache::Core* core_ = nullptr;

@@ -1,0 +1,1 @@
+ebb_library(cache ebb_policy ebb_store ebb_parquet)

@@ -1,0 +1,84 @@
+// Keeps blocks in memory for as long as their rent is worth paying.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "cache/fill.h"
+#include "cache/locked.h"
+#include "policy/tier.h"
+#include "store/memory_file.h"
+
+namespace ebbcache::cache {
+
+// One background pass at a time changes the memory file, so its writes and punches never race. A
+// block leaves in three steps: it is hidden from hits, those still sending it finish, and it is
+// punched. A pass punches before it writes, so the file never exceeds the capacity.
+class RamTier {
+ public:
+  RamTier(Core& core, policy::Tier policy, store::MemoryFile file)
+      : core_(core), policy_(std::move(policy)), file_(std::move(file)) {}
+
+  bool enabled() const;
+
+  // Admits a complete fill's blocks, soon.
+  void Store(Locked& lock, const std::shared_ptr<Fill>& fill);
+  // Requires: the block has a slot.
+  void Touch(const Version& version, const Block& block, Purpose purpose, Instant now);
+  // Hands the disk those of `blocks` that are still here, soon.
+  void CopyToDisk(Locked& lock, Version& version, BlockSpan blocks);
+  void DropAll(Locked& lock, Version& version);
+
+  // Calls `done` once all that was asked for so far has been done or handed to the disk.
+  void Flush(Locked& lock, std::function<void()> done);
+  void Maintain(Locked& lock);
+
+  // The bytes from the start of `range` that are here. Requires: a lane's state, or the lock.
+  Bytes Find(Version& version, ByteRange range) const;
+
+  policy::Tier& policy() { return policy_; }
+  std::uint64_t bytes_to_copy() const { return bytes_to_copy_; }
+
+ private:
+  struct Copy {
+    std::shared_ptr<Version> version;
+    BlockSpan blocks;
+  };
+  // Blocks of a fill, and where they go in the file or come from.
+  struct Move {
+    std::shared_ptr<Fill> fill;
+    BlockSpan blocks;
+    std::uint64_t region = 0;
+    bool failed = false;
+  };
+
+  void Kick(Locked& lock);
+  void Pass();
+  std::vector<Move> StartCopies(Locked& lock);
+  void Expire(Locked& lock);
+  void Admit(Locked& lock, const Fill& fill);
+  void Publish(const Move& write);
+  policy::Access AccessTo(const Version& version, const Block& block, Purpose purpose,
+                          Instant now) const;
+  // Takes out a block that the policy has let go of. Returns what it took.
+  std::uint64_t Drop(Version& version, Block& block);
+  std::uint64_t DropPopped(std::uint64_t key);
+
+  Core& core_;
+  policy::Tier policy_;
+  store::MemoryFile file_;
+  bool running_ = false;
+  std::deque<std::shared_ptr<Fill>> fills_;
+  std::deque<Copy> copies_;
+  std::uint64_t bytes_to_copy_ = 0;
+  std::vector<std::function<void()>> flushes_;
+  std::vector<ByteRange> punches_;
+  std::vector<ByteRange> emptied_regions_;
+  std::vector<std::shared_ptr<Version>> shrunk_;
+};
+
+}  // namespace ebbcache::cache

@@ -1,0 +1,1 @@
+ebb_test(cache ebb_cache)
