@@ -201,7 +201,7 @@ bool Shard::Admit(Entry& entry, const policy::Access& access, Price price) {
   const std::uint64_t history_bytes = tier_.resident_pages() * history_bytes_per_entry_;
   if (history_bytes > history_bytes_ + history_bytes_ / 8) {
     history_bytes_ = history_bytes;
-    // tier_.SetHistoryBytes(history_bytes);
+    tier_.SetHistoryBytes(history_bytes);
   }
   entry.slot = tier_.Insert(access);
   if (entry.slot == policy::kNoSlot) return false;

@@ -1,2 +1,2 @@
-pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET rocksdb)
-ebb_library(rocksdb ebb_elastic PkgConfig::rocksdb)
+pkg_check_modules(ROCKSDB REQUIRED IMPORTED_TARGET GLOBAL rocksdb)
+ebb_library(rocksdb ebb_elastic PkgConfig::ROCKSDB)
