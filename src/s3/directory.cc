@@ -55,9 +55,7 @@ Result<std::shared_ptr<Directory>> Directory::Open(const std::filesystem::path& 
   UniqueFd folder(failure ? -1 : open(real.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!folder) {
     const int cause = failure ? failure.value() : errno;
-    Error error = SystemError("cannot open the directory " + Quoted(root.string()), cause);
-    if (cause == ENOENT) error.code = ErrorCode::kNotFound;
-    return error;
+    return SystemError("cannot open the directory " + Quoted(root.string()), cause);
   }
   std::shared_ptr<Directory> directory(
       new Directory(std::move(folder), "file://" + real.string(), std::move(clock)));

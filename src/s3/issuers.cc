@@ -15,6 +15,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "base/whole_file.h"
 #include "s3/curl_loop.h"
 #include "s3/endpoint.h"
 #include "s3/errors.h"
@@ -190,7 +191,7 @@ Result<std::string> OutputOf(const std::string& command, Duration limit) {
 
 Result<IssuedCredentials> FromWebIdentity(const IssuerContext& context, std::vector<Parameter> role,
                                           const std::string& token_file) {
-  const Result<std::string> token = ReadSmallFile(token_file);
+  const Result<std::string> token = ReadWholeFile(token_file, kMaxAwsFileBytes);
   EBB_TRY(token);
   role.push_back({"WebIdentityToken", std::string(Trimmed(*token))});
   return AskSts(context, "AssumeRoleWithWebIdentity", std::move(role), nullptr);
@@ -224,7 +225,7 @@ Result<IssuedCredentials> FromContainer(const IssuerContext& context) {
   Result<std::string> token = environment("AWS_CONTAINER_AUTHORIZATION_TOKEN");
   if (const std::string file = environment("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
       !file.empty()) {
-    token = ReadSmallFile(file);
+    token = ReadWholeFile(file, kMaxAwsFileBytes);
     EBB_TRY(token);
   }
   if (!token->empty()) request.headers.push_back({"authorization", std::string(Trimmed(*token))});

@@ -1,15 +1,12 @@
 #include "s3/profile.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
-#include <array>
-#include <cerrno>
 #include <cstdlib>
 
 #include "base/check.h"
 #include "base/text.h"
-#include "base/unique_fd.h"
+#include "base/whole_file.h"
 #include "s3/http.h"
 
 namespace ebbcache::s3 {
@@ -28,7 +25,7 @@ bool IsSectionOf(std::string_view section, const std::string& profile, bool in_c
 
 // inih will not do: it cuts section names at 49 bytes and lines at 200, and tokens are longer.
 Result<void> ReadProfileFile(const std::string& path, bool in_config, Profile& profile) {
-  const Result<std::string> contents = ReadSmallFile(path);
+  const Result<std::string> contents = ReadWholeFile(path, kMaxAwsFileBytes);
   if (!contents) {
     return contents.error().code == ErrorCode::kNotFound ? Result<void>() : contents.error();
   }
@@ -91,24 +88,6 @@ Result<Profile> LoadProfile(const Environment& environment, std::string name) {
     return Error{.message = "the AWS profile " + Quoted(profile.name) + " does not exist"};
   }
   return profile;
-}
-
-Result<std::string> ReadSmallFile(const std::string& path) {
-  constexpr std::size_t kMaxBytes = 4_MiB;
-  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  std::string text;
-  std::array<char, 16_KiB> buffer;
-  while (file) {
-    const ssize_t count = read(file.get(), buffer.data(), buffer.size());
-    if (count == 0) return text;
-    if (count < 0) break;
-    text.append(buffer.data(), count);
-    if (text.size() > kMaxBytes) return Error{.message = Quoted(path) + " is longer than 4 MiB"};
-  }
-  const int cause = errno;
-  Error error = SystemError("cannot read " + Quoted(path), cause);
-  if (cause == ENOENT || cause == ENOTDIR) error.code = ErrorCode::kNotFound;
-  return error;
 }
 
 }  // namespace ebbcache::s3

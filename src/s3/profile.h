@@ -6,8 +6,11 @@
 #include <string>
 
 #include "ebbcache/result.h"
+#include "ebbcache/units.h"
 
 namespace ebbcache::s3 {
+
+inline constexpr std::size_t kMaxAwsFileBytes = 4_MiB;
 
 // Gives a variable's value, or "" if it is not set.
 using Environment = std::function<std::string(const char* name)>;
@@ -25,8 +28,5 @@ struct Profile {
 // Reads both files afresh, the credentials file winning. An empty `name` means AWS_PROFILE, or else
 // "default". Any other profile must exist.
 Result<Profile> LoadProfile(const Environment& environment, std::string name = "");
-
-// All of a file of at most 4 MiB. One that is not there is kNotFound.
-Result<std::string> ReadSmallFile(const std::string& path);
 
 }  // namespace ebbcache::s3

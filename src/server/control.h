@@ -1,7 +1,7 @@
 // What `ebbcache warm`, `status` and `purge` ask of a running cache:
 //
 //   POST /BUCKET/KEY?ebbcache=warm             {"columns": [], "ranges": [], "dry_run": false}
-//   GET  /BUCKET?ebbcache=status&prefix=P      [&columns]
+//   GET  /BUCKET?ebbcache=status&prefix=P      [&objects] [&columns]
 //   POST /BUCKET?ebbcache=purge&prefix=P
 #pragma once
 
@@ -20,6 +20,8 @@ namespace ebbcache::server {
 // A request with this query parameter is a control request.
 inline constexpr std::string_view kControlParameter = "ebbcache";
 inline constexpr std::size_t kMaxControlBodyBytes = 1_MiB;
+// What a status has beyond this many rows counts only in its total.
+inline constexpr std::size_t kMaxStatusRows = 100'000;
 
 struct ControlRequest {
   enum class Action { kWarm, kStatus, kPurge };
@@ -29,6 +31,7 @@ struct ControlRequest {
   // The object to warm, or the prefix to report or purge. The client's key must cover it: for
   // writing to purge, and otherwise for reading.
   std::string key_or_prefix;
+  bool by_object = false;  // Report every object, and not just the level below the prefix.
   bool with_columns = false;
 };
 
