@@ -71,10 +71,14 @@ Result<void> SetMeasureFrom(SimulateArgs& args, std::string_view text) {
 
 Result<std::vector<Candidate>> ParsePolicies(const SimulateArgs& args) {
   std::vector<std::string> names = args.policies;
-  if (names.empty()) names = {"learned", "breakeven", "gdsf", "lru", "s3fifo", "opt", "none"};
+  if (names.empty()) {
+    // The paper sets its elastic caches against GDSF, and lets GDSF evict for them.
+    const std::string eviction = args.eviction.empty() ? "+gdsf" : "";
+    names = {"learned" + eviction, "breakeven" + eviction, "gdsf", "lru", "s3fifo", "opt", "none"};
+  }
   std::vector<Candidate> policies;
   for (const std::string& name : names) {
-    auto policy = Candidate::Parse(name, args.eviction);
+    auto policy = Candidate::Parse(name, args.eviction.empty() ? "lru" : args.eviction);
     if (!policy) return policy.error().In("--policy");
     if (policy->takes_capacity()) policy->ram_in_front = args.ram_in_front;
     if (policy->ram_in_front > 0 && sim::TrainsOnFirstHalf(*policy)) {
@@ -236,9 +240,9 @@ Command SimulateCommand() {
        .repeatable = true},
       {"--eviction",
        "POLICY",
-       "For elastic policies that name none",
+       "For elastic policies that name none, if not lru",
        Into(args->eviction),
-       "lru",
+       "",
        {"lru", "gdsf", "s3fifo"}},
       {"--ram", "SIZE", "Make each cache a disk at --disk-rent, behind this much elastic RAM",
        Into(args->ram_in_front, ParseSize)},

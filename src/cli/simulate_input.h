@@ -1,36 +1,16 @@
 // What `simulate` and `train` share: the trace, how to read it, and what things cost.
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "cli/flags.h"
+#include "cli/progress_line.h"
 #include "sim/candidate.h"
 #include "trace/trace.h"
 
 namespace ebbcache::cli {
-
-// One line of a terminal's standard error that is rewritten, and erased at the end.
-class ProgressLine {
- public:
-  ProgressLine();
-  ~ProgressLine() { Erase(); }
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-
-  // True a few times a second, on a terminal.
-  bool Due();
-  void Show(std::string_view text);
-  void Erase();
-
- private:
-  bool on_terminal_;
-  bool shown_ = false;
-  std::chrono::steady_clock::time_point next_;
-};
 
 struct TraceInput {
   // The flags set this object, which must outlive them.

@@ -122,6 +122,14 @@ Result<Findings> Advise(Simulator& simulator, Rent ram_rent, std::optional<Rent>
 
   std::vector<Outcome> caches = {(*unsized)[1], (*unsized)[2]};
   for (Outcome& cache : caches) cache.candidate.capacity = LimitAbove(cache.peak_bytes);
+  // A limit near the best fixed size can save more than the TTLs do alone.
+  Candidate limited = elastic("learned");
+  limited.eviction = fixed->candidate.eviction;
+  limited.name = "elastic RAM (learned+" + limited.eviction + ")";
+  const std::uint64_t limit = fixed->candidate.capacity;
+  const auto within_limits = simulator.Run(AtCapacities({limited}, {limit, 2 * limit}));
+  EBB_TRY(within_limits);
+  caches[0] = Cheapest({caches[0], Cheapest(*within_limits)});
   const Outcome best_elastic = Cheapest(caches);
   caches.insert(caches.begin(), *fixed);
   if (disk_rent) {

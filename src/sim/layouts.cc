@@ -11,13 +11,11 @@ namespace {
 
 using KeySet = boost::unordered_flat_set<std::uint64_t>;
 
-std::uint64_t InPages(std::uint64_t bytes) { return (bytes + 4_KiB - 1) / 4_KiB * 4_KiB; }
-
 void AddFile(LayoutUse& use, std::uint64_t bytes) {
   ++use.gets;
   ++use.inodes;
   use.fetched_bytes += bytes;
-  use.disk_bytes += InPages(bytes);
+  use.disk_bytes += InWholePages(bytes);
 }
 
 class KeptForever final : public Keeper {
@@ -27,7 +25,7 @@ class KeptForever final : public Keeper {
   bool Holds(const policy::Access& access) override { return blocks_.contains(access.key); }
   bool Read(const policy::Access& access) override {
     if (!blocks_.insert(access.key).second) return true;
-    *disk_bytes_ += InPages(access.size);
+    *disk_bytes_ += access.size;
     return false;
   }
 

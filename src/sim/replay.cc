@@ -179,18 +179,16 @@ void Replay::Charge(const Prices& prices, std::uint64_t gets, std::uint64_t byte
                                                    Real(bytes) / prices.origin_bytes_per_second);
 }
 
-// A RAM hit counts as a read of the disk's copy.
+// A RAM hit counts as a read of the disk's copy. What nobody has asked for stays off the disk.
 bool Replay::ReadThroughRam(const policy::Access& access, const Prices& prices) {
   if (!ram_in_front_) return keeper_->Read(access);
+  if (access.speculative) return ram_in_front_->Read(access);
   policy::Access in_ram = access;
   in_ram.miss_cost = policy::DiskReadCost(prices, access.size);
-  if (ram_in_front_->Read(in_ram)) {
-    if (keeper_->Holds(access)) keeper_->Read(access);
-    return true;
-  }
-  if (!keeper_->Read(access)) return false;
-  outcome_.waiting += in_ram.miss_cost;
-  return true;
+  const bool from_ram = ram_in_front_->Read(in_ram);
+  const bool on_disk = keeper_->Read(access);
+  if (on_disk && !from_ram) outcome_.waiting += in_ram.miss_cost;
+  return from_ram || on_disk;
 }
 
 void Replay::ReadBlocks(const Request& request) {
@@ -201,13 +199,12 @@ void Replay::ReadBlocks(const Request& request) {
   const std::uint64_t object = trace::CombineKeys(request.key, request.object_size);
   const std::uint8_t operation = ServerOperation(request);
   const auto access_to = [&](std::uint32_t block) -> policy::Access {
-    const std::uint64_t size = layout.Bytes(block).length;
+    const std::uint64_t size = InWholePages(layout.Bytes(block).length);
     return {.key = trace::CombineKeys(object, block),
             .size = size,
             .miss_cost = policy::RefetchCost(prices, size, range.length),
             .operation = operation,
-            .now = request.time,
-            .speculative = !asked.Contains(block)};
+            .now = request.time};
   };
   const auto held = [&](std::uint32_t block) {
     const policy::Access access = access_to(block);
@@ -220,6 +217,8 @@ void Replay::ReadBlocks(const Request& request) {
   if (first_missing < asked.end) {
     const policy::BlockSpan wanted = policy::WithLikelyFooter(layout, range);
     plan = policy::PlanFetches(layout, {&wanted, 1}, held);
+    // The likely footer rides on a GET that is needed anyway, or is not fetched.
+    std::erase_if(plan, [&](policy::BlockSpan span) { return span.end <= asked.first; });
     ++outcome_.misses;
   }
   // The blocks that are held come first, so that the new ones do not evict them unread.
@@ -234,7 +233,13 @@ void Replay::ReadBlocks(const Request& request) {
     outcome_.miss_bytes += bytes;
     Charge(prices, 1, bytes);
     for (auto block = span.first; block < span.end; ++block) {
-      ReadThroughRam(access_to(block), prices);
+      policy::Access access = access_to(block);
+      if (!asked.Contains(block)) {
+        access.miss_cost = policy::RefetchCost(prices, access.size, bytes);
+        access.operation = static_cast<std::uint8_t>(Operation::kReadAhead);
+        access.speculative = true;
+      }
+      ReadThroughRam(access, prices);
     }
   }
 }

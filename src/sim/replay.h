@@ -15,6 +15,11 @@
 
 namespace ebbcache::sim {
 
+// What `bytes` take up in RAM or on a disk.
+constexpr std::uint64_t InWholePages(std::uint64_t bytes) {
+  return (bytes + 4_KiB - 1) / 4_KiB * 4_KiB;
+}
+
 // A request without an offset reads one page, and a new size is a new page. A request with one
 // reads the server's blocks, and fetches those that are missing as the server does.
 class Replay {

@@ -110,11 +110,11 @@ Result<std::vector<std::uint64_t>> Simulator::CapacitiesWorthTrying(Rent rent) {
   const auto optimum = Run({{.kind = Candidate::Kind::kOptimal, .rent = rent}});
   EBB_TRY(optimum);
   const std::uint64_t largest = std::bit_ceil(optimum->front().distinct_bytes);
-  std::vector<std::uint64_t> capacities;
-  for (auto bytes = std::max<std::uint64_t>(largest / 4096, 1); bytes < largest; bytes *= 2) {
-    capacities.push_back(bytes);
-  }
-  capacities.push_back(largest);
+  const auto optimal = static_cast<std::uint64_t>(optimum->front().mean_bytes());
+  const std::uint64_t smallest =
+      std::clamp(std::bit_floor(optimal) / 8, largest >> 20U, largest >> 12U);
+  std::vector<std::uint64_t> capacities = {std::max<std::uint64_t>(smallest, 1)};
+  while (capacities.back() < largest) capacities.push_back(2 * capacities.back());
   return capacities;
 }
 

@@ -28,7 +28,8 @@ class Simulator {
   // The outcomes, in the same order. Those that were run before are remembered.
   Result<std::vector<Outcome>> Run(const std::vector<Candidate>& candidates);
 
-  // Powers of two, rising, from about 1/4096 of the trace's distinct bytes until all of them fit.
+  // From 13 to 21 powers of two, rising until all of the trace's distinct bytes fit. They start
+  // well below the optimum's mean size at `rent`.
   Result<std::vector<std::uint64_t>> CapacitiesWorthTrying(Rent rent);
 
   // Shows `observe` the accesses that the first `requests` make, as a policy would see them.

@@ -1,0 +1,1 @@
+ebb_test(trace ebb_trace)
