@@ -51,7 +51,9 @@ MockReply ReadObject(const MockRequest& request, const MockS3::Object& object) {
 }  // namespace
 
 MockReply MockError(int status, std::string_view code) {
-  return Refusal(s3::S3Error(status, code, "The mock says " + std::string(code)));
+  MockReply reply = Refusal(s3::S3Error(status, code, "The mock says " + std::string(code)));
+  reply.status = status;
+  return reply;
 }
 
 MockS3::MockS3(MockS3Options options)

@@ -1,0 +1,2 @@
+find_package(benchmark REQUIRED)
+ebb_benchmark(s3_bench s3_bench.cc ebb_s3 benchmark::benchmark_main)
