@@ -59,9 +59,10 @@ struct Command {
   std::vector<Flag> flags{};  // Set in this order, whatever order they were given in.
   // A failure is printed as one line, and the program exits with 1.
   std::function<Result<void>()> run;
-  // Whether flags may also come from EBBCACHE_* variables and from a TOML file named by --config.
-  bool configurable = false;
 };
+
+// A command with this flag also takes its flags from EBBCACHE_* variables and from a TOML file.
+Flag ConfigFlag();
 
 // Sets the command's flags from `words`, which follow its name on the command line.
 Result<void> ParseFlags(const Command& command, std::span<const std::string> words);

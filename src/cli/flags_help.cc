@@ -45,6 +45,38 @@ std::string Explanation(const Flag& flag) {
   return text;
 }
 
+// `text` as lines of roff that hold no request.
+std::string Roff(std::string_view text) {
+  std::string out = "\\&";
+  for (const char c : text) {
+    switch (c) {
+      case '\\':
+        out += "\\e";
+        break;
+      case '-':
+        out += "\\-";
+        break;
+      case '\'':
+        out += "\\(aq";
+        break;
+      case '\n':
+        out += "\n.PP\n\\&";
+        break;
+      default:
+        out += c;
+    }
+  }
+  return out;
+}
+
+// The arguments of bash's compgen that offer the flag's values.
+std::string Offers(const Flag& flag) {
+  if (!flag.choices.empty()) return fmt::format("-W '{}'", fmt::join(flag.choices, " "));
+  if (flag.value.ends_with("DIR")) return "-d";
+  if (flag.value.starts_with("FILE") || flag.positional()) return "-f";
+  return "-W ''";
+}
+
 }  // namespace
 
 std::string ProgramHelp(std::span<const Command> commands) {
@@ -73,6 +105,66 @@ std::string CommandHelp(const Command& command) {
     out += fmt::format("  # {}\n  {}\n", example.purpose, example.command);
   }
   return out;
+}
+
+std::string ManPage(std::span<const Command> commands, std::string_view version) {
+  std::string out = fmt::format(
+      ".TH EBBCACHE 1 \"\" \"ebbcache {}\" \"User Commands\"\n.SH NAME\nebbcache \\- {}\n"
+      ".SH SYNOPSIS\n.nf\n",
+      version, kTagline);
+  for (const Command& command : commands) out += Roff(Synopsis(command)) + '\n';
+  out += ".fi\n.SH COMMANDS\n";
+  for (const Command& command : commands) {
+    out += fmt::format(".SS {}\n{}.\n", command.name, Roff(command.summary));
+    if (!command.details.empty()) out += fmt::format(".PP\n{}\n", Roff(command.details));
+    for (const Flag& flag : command.flags) {
+      out += fmt::format(".TP\n\\fB{}\\fR\n{}\n", Roff(Spelling(flag)), Roff(Explanation(flag)));
+    }
+    for (const Example& example : command.examples) {
+      out += fmt::format(".PP\n{}:\n.IP\n.EX\n{}\n.EE\n", Roff(example.purpose),
+                         Roff(example.command));
+    }
+  }
+  return out +
+         ".SH \"EXIT STATUS\"\n0 on success, 2 for a wrong flag, and 1 for any other failure.\n";
+}
+
+std::string Completion(std::span<const Command> commands, std::string_view shell) {
+  std::string names;
+  std::string cases;
+  for (const Command& command : commands) {
+    names += command.name + ' ';
+    std::string flags;
+    std::string operands;
+    for (const Flag& flag : command.flags) {
+      if (flag.positional()) {
+        operands = Offers(flag);
+        continue;
+      }
+      flags += flag.name + ' ';
+      if (flag.is_switch()) continue;
+      cases += fmt::format("    {}:{}:*) offer=({}) ;;\n", command.name, flag.name, Offers(flag));
+    }
+    cases += fmt::format("    {}:*:{}*) offer=(-W '{}--help') ;;\n", command.name,
+                         operands.empty() ? "" : "-", flags);
+    if (!operands.empty())
+      cases += fmt::format("    {}:*) offer=({}) ;;\n", command.name, operands);
+  }
+  return fmt::format(R"sh({}_ebbcache() {{
+  local word=${{COMP_WORDS[COMP_CWORD]}} offer IFS=$' \t\n'
+  offer=(-W '{}--help --version')
+  [[ $COMP_CWORD -gt 1 ]] && case "${{COMP_WORDS[1]}}:${{COMP_WORDS[COMP_CWORD-1]}}:$word" in
+{}  esac
+  local found
+  found=$(compgen "${{offer[@]}}" -- "$word")
+  IFS=$'\n'
+  # shellcheck disable=SC2206
+  COMPREPLY=($found)
+}}
+complete -o filenames -F _ebbcache ebbcache
+)sh",
+                     shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "", names,
+                     cases);
 }
 
 }  // namespace ebbcache::cli

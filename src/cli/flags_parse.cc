@@ -5,18 +5,16 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <map>
 
 #include "cli/flags.h"
+#include "cli/flags_sources.h"
 
 namespace ebbcache::cli {
 namespace {
 
-using Values = std::map<std::string, std::vector<std::string>>;  // By the flag's name.
-
 Error Misuse(std::string message) { return {ErrorCode::kInvalidArgument, std::move(message)}; }
 
-Result<Values> ReadWords(const Command& command, std::span<const std::string> words) {
+Result<Given> ReadWords(const Command& command, std::span<const std::string> words) {
   CLI::App app;
   app.set_help_flag();
   app.allow_extras();
@@ -39,7 +37,7 @@ Result<Values> ReadWords(const Command& command, std::span<const std::string> wo
         fmt::format("{} {}; see ebbcache {} --help", flag ? "unknown flag" : "unexpected argument",
                     Quoted(flag ? extra.substr(0, extra.find('=')) : extra), command.name));
   }
-  Values values;
+  Given given;
   for (const Flag& flag : command.flags) {
     const auto& results = app.get_option(flag.name)->results();
     for (const std::string& result : results) {
@@ -47,9 +45,9 @@ Result<Values> ReadWords(const Command& command, std::span<const std::string> wo
         return Misuse(Quoted(flag.name) + " needs a value");
       }
     }
-    if (!results.empty()) values[flag.name] = results;
+    if (!results.empty()) given[flag.name] = {flag.name, results};
   }
-  return values;
+  return given;
 }
 
 Result<void> SetFlag(const Flag& flag, const std::vector<std::string>& values) {
@@ -69,13 +67,14 @@ Result<void> SetFlag(const Flag& flag, const std::vector<std::string>& values) {
 Result<void> ParseFlags(const Command& command, std::span<const std::string> words) {
   auto given = ReadWords(command, words);
   EBB_TRY(given);
+  EBB_TRY(AddOtherSources(command, *given));
   for (const Flag& flag : command.flags) {
-    std::vector<std::string>& values = (*given)[flag.name];
+    auto& [source, values] = given->try_emplace(flag.name, Values{flag.name}).first->second;
     if (values.empty() && !flag.fallback.empty()) values = {flag.fallback};
     if (values.empty() && (flag.required || flag.positional())) {
       return Misuse(fmt::format("{} is required; see ebbcache {} --help", flag.name, command.name));
     }
-    if (const auto set = SetFlag(flag, values); !set) return set.error().In(flag.name);
+    if (const auto set = SetFlag(flag, values); !set) return set.error().In(source);
   }
   return {};
 }

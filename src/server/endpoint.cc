@@ -103,9 +103,11 @@ class Endpoint final : public Service {
     return GatherPayload(std::move(*payload), 0, std::move(share), std::move(relay), connection);
   }
 
-  // A read that passes the cache by may be an open, which later ranges must not be older than.
   static Touched TouchedBy(const S3Request& request) {
-    if (!request.key.empty()) return {{{std::string(request.bucket), std::string(request.key)}}};
+    if (!request.key.empty()) {
+      if (!request.writes() && !Opens(request)) return {};
+      return {{{std::string(request.bucket), std::string(request.key)}}};
+    }
     const auto selects = [](const s3::Parameter& p) {
       return p.name != "x-id" && !s3::IsSignatureParameter(p.name);
     };

@@ -213,6 +213,14 @@ Result<void> Authorize(const S3Request& request, const ClientKey& key) {
                    key);
 }
 
+bool Opens(const S3Request& request) {
+  const s3::RequestView& http = request.http;
+  if (http.method == "HEAD") return true;
+  const auto range = s3::ParseRange(s3::FindHeader(http.headers, "range").value_or(""));
+  return HasOnly(http, kReadParameters) && !s3::FindParameter(http.query, "versionId") &&
+         (!range || range->suffix);
+}
+
 Result<std::vector<Header>> HeaderOverrides(const S3Request& request) {
   std::vector<Header> overrides;
   for (const auto& [name, value] : request.http.query) {

@@ -38,6 +38,9 @@ Result<void> Authorize(const S3Request& request, const ClientKey& key);
 Result<void> Authorize(Access access, std::string_view bucket, std::string_view key_or_prefix,
                        const ClientKey& key);
 
+// Whether a read that is forwarded opens its object, so that later ranges must not be older.
+bool Opens(const S3Request& request);
+
 // The headers that a read's response-* parameters ask for.
 Result<std::vector<Header>> HeaderOverrides(const S3Request& request);
 
