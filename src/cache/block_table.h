@@ -100,6 +100,12 @@ inline void AppendIndex(std::vector<BlockSpan>& spans, std::uint32_t index) {
   ++spans.back().end;
 }
 
+// Whether any of `sorted` shares a block with `span`.
+inline bool Touches(std::span<const BlockSpan> sorted, BlockSpan span) {
+  const auto next = std::ranges::upper_bound(sorted, span.first, {}, &BlockSpan::end);
+  return !span.empty() && next != sorted.end() && next->first < span.end;
+}
+
 inline BlockSpan Overlap(BlockSpan a, BlockSpan b) {
   return {std::max(a.first, b.first), std::min(a.end, b.end)};
 }

@@ -73,20 +73,23 @@ void DiskTier::PlanFrees(DiskBatch& batch) {
   freed_bytes_ = 0;
   for (auto& [id, freed] : std::exchange(freed_, {})) {
     Version& version = *freed.version;
-    const auto on_disk = [&](BlockSpan span) {
-      return std::ranges::any_of(version.blocks.In(span),
+    // A lease's holder may be reading its blocks, even those that we failed to read.
+    const auto pins = pins_.find(id);
+    const auto must_stay = [&](BlockSpan span) {
+      return (pins != pins_.end() && Touches(pins->second.merged, span)) ||
+             std::ranges::any_of(version.blocks.In(span),
                                  [](const Block& block) { return block.disk == OnDisk::kYes; });
     };
     DiskBatch::Free free{.version = freed.version};
-    if (version.disk_blocks == 0 && !pins_.contains(id)) {
+    if (version.disk_blocks == 0 && pins == pins_.end()) {
       if (std::exchange(version.recorded, false)) journal_.Add(store::DeleteObject(id));
       batch.frees.push_back(std::move(free));
     } else {
       // One punch covers the holes between freed blocks too.
       std::ranges::sort(freed.blocks);
       for (const std::uint32_t block : freed.blocks) {
-        if (on_disk({block, block + 1})) continue;
-        if (free.punches.empty() || on_disk({free.punches.back().end, block})) {
+        if (must_stay({block, block + 1})) continue;
+        if (free.punches.empty() || must_stay({free.punches.back().end, block})) {
           free.punches.push_back({block, block});
         }
         free.punches.back().end = block + 1;

@@ -125,9 +125,7 @@ void DiskTier::Retire(Locked& lock, Version& version) {
 
 bool DiskTier::IsPinned(const Version& version, std::uint32_t block) const {
   const auto pins = pins_.find(version.id);
-  if (pins == pins_.end()) return false;
-  const auto span = std::ranges::upper_bound(pins->second.merged, block, {}, &BlockSpan::end);
-  return span != pins->second.merged.end() && span->Contains(block);
+  return pins != pins_.end() && Touches(pins->second.merged, {block, block + 1});
 }
 
 // Pinned blocks are kept out of the policy, and their room is taken off its capacity.
@@ -176,9 +174,11 @@ void DiskTier::Unpin(Locked& lock, Version& version, const std::vector<BlockSpan
   Pins& pins = pins_.at(version.id);
   pins.each.erase(std::ranges::find(pins.each, blocks));
   Repin(lock, pins);
-  if (pins.each.empty()) {
-    FreedOf(version);  // Its file may be empty.
-    pins_.erase(version.id);
+  if (pins.each.empty()) pins_.erase(version.id);
+  // What was dropped meanwhile could not be punched, and the file may be empty.
+  Freed& freed = FreedOf(version);
+  for (const BlockSpan span : blocks) {
+    for (std::uint32_t block = span.first; block < span.end; ++block) freed.blocks.push_back(block);
   }
   if (!version.current()) Retire(lock, version);
   Kick(lock);

@@ -31,7 +31,7 @@ bool AnyNeighbour(const Scan::Watch& watch, std::uint32_t place, bool ScannedFil
 ReadAhead::ReadAhead(Core& core)
     : core_(core),
       enabled_(core.options.read_ahead && core.options.ram_bytes > 0),
-      horizon_(std::min(core.options.ram_bytes, core.options.in_flight_bytes) / 4),
+      horizon_(std::min(core.options.ram_bytes / 8, core.options.in_flight_bytes / 4)),
       request_bytes_(policy::BytesWorthARequest(core.options.prices)) {}
 
 void ReadAhead::OnListing(const Listing& listing, std::span<const std::shared_ptr<Entry>> entries) {
@@ -164,12 +164,13 @@ bool ReadAhead::NoteColumns(const Spot& spot, const ChunkMap& map, ByteRange ran
       const bool in_order =
           (run.group + 1 < map.groups() && file.groups[run.group + 1].visited) ||
           (run.group > 0 ? file.groups[run.group - 1].visited
-                         : AnyNeighbour(watch, spot.place, &ScannedFile::visited));
+                         : AnyNeighbour(watch, spot.place, &ScannedFile::finished));
       const bool refund = group.paid || std::exchange(file.whole_paid, false);
       watch.credit = std::min(kMostCredit, watch.credit + (refund ? 1 : 0) + (in_order ? 1 : 0));
       watch.streak = in_order ? std::min(watch.streak + 1, 16) : std::max(watch.streak - 1, 0);
     }
     file.visited = true;
+    file.finished = file.groups.back().visited;
     file.next_group = std::max(file.next_group, run.group + 1);
     watch.frontier = spot.place;
   }

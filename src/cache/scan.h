@@ -39,6 +39,7 @@ struct ScannedFile {
   bool whole_fetched = false;
   bool whole_paid = false;  // That cost a credit, which a visit earns back.
   bool visited = false;
+  bool finished = false;            // Its last row group has been visited.
   std::uint32_t next_group = 0;     // Past the last one visited.
   std::uint64_t guessed_bytes = 0;  // For its tail or all of it, until it is visited.
   std::vector<RowGroup> groups{};

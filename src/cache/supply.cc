@@ -6,11 +6,6 @@
 
 namespace ebbcache::cache {
 
-bool Touches(std::span<const BlockSpan> sorted, BlockSpan span) {
-  const auto next = std::ranges::upper_bound(sorted, span.first, {}, &BlockSpan::end);
-  return next != sorted.end() && next->first < span.end;
-}
-
 std::vector<BlockSpan> PlanMissing(const Core& core, Version& version,
                                    std::span<const BlockSpan> spans,
                                    const policy::Bridging& bridging,

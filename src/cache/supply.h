@@ -65,7 +65,4 @@ std::vector<BlockSpan> PlanMissing(const Core& core, Version& version,
                                    const policy::Bridging& bridging = {},
                                    std::span<const std::shared_ptr<Fill>> also = {});
 
-// Whether any of `sorted` shares a block with `span`.
-bool Touches(std::span<const BlockSpan> sorted, BlockSpan span);
-
 }  // namespace ebbcache::cache

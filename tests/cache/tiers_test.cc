@@ -154,7 +154,7 @@ TEST(Damage, LostOrUnreadableIndexLeavesNoOrphans) {
         s.disk->index["junk"] = "junk";
       }};
   for (const auto& damage : damages) {
-    Scenario s;
+    Scenario s({.rental = "breakeven"});
     ReadObjects(s, 0, 2);
     s.Stop();
     damage(s);

@@ -1,0 +1,381 @@
+// Seeded random operations on the real cache, checked against plain bytes and the consistency rule.
+// EBBCACHE_MODEL_SEEDS=FIRST-LAST picks the seeds.
+#include "cache/model.h"
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <list>
+#include <random>
+
+#include "cache/story.h"
+
+namespace ebbcache::testing {
+namespace {
+
+constexpr std::array<const char*, 4> kModelKeys{"t/a", "t/b", "t/c", "trusted"};
+constexpr Duration kModelTrust = 1min;
+
+class ModelRun {
+ public:
+  explicit ModelRun(std::uint64_t seed) : random_(seed), s_(RandomOptions()) {
+    s_.executor->Shuffle(seed);
+    s_.origin->piece_bytes = 1000 + Below(100'000);
+    for (std::size_t key = 0; key < kModelKeys.size(); ++key) Overwrite(key);
+    s_.disk->before_call = [this](FakeDisk::Call) { return DuringDiskCall(); };
+  }
+  ModelRun(const ModelRun&) = delete;
+  ModelRun& operator=(const ModelRun&) = delete;
+  ~ModelRun() {
+    s_.disk->before_call = nullptr;
+    EndReaders();
+  }
+
+  void Run() {
+    for (int step = 0; step < 300 && !::testing::Test::HasFailure(); ++step) {
+      Chance(12) ? BlockingStep() : Step();
+      CheckLeases();
+      ASSERT_LE(s_.cache->Stats().ram_bytes, s_.options.ram_bytes);
+      ASSERT_LE(s_.disk->most_data_bytes, s_.options.disk_bytes);
+    }
+    CheckTheEnd();
+  }
+
+ private:
+  struct Read {
+    std::size_t key;
+    std::size_t arrival_state;
+    std::size_t oldest_state;
+    Instant arrival;
+    std::uint64_t origin_faults;
+    std::optional<Range> range;
+    std::string if_match;
+    bool head;
+    bool asks;  // It is an open that must reach the origin.
+    std::unique_ptr<Download> download;
+  };
+  struct SentListing {
+    ObjectCache::Ticket sent;
+    Listing listing;
+    std::vector<std::size_t> states;
+  };
+  struct HeldLease {
+    Lease lease;
+    std::shared_ptr<const std::string> bytes;
+    bool damaged = false;
+  };
+
+  std::uint64_t Below(std::uint64_t limit) { return random_() % limit; }
+  bool Chance(std::uint64_t one_in) { return Below(one_in) == 0; }
+  template <typename T>
+  T OneOf(std::initializer_list<T> choices) {
+    return choices.begin()[Below(choices.size())];
+  }
+
+  CacheOptions RandomOptions() {
+    return {.disk_bytes = OneOf({0_MiB, 1_MiB, 1_MiB, 64_MiB}),
+            .ram_bytes = OneOf({0_KiB, 40_KiB, 400_KiB, 64_MiB}),
+            .prices = {.disk_rent = {OneOf({0.0, 0.1})}},
+            .rental = OneOf({"learned", "breakeven", "randomized", "ttl:3s"}),
+            .eviction = OneOf({"lru", "gdsf", "s3fifo"}),
+            .blocks = OneOf<BlockSizes>({{}, {4_KiB, 8_KiB, 64_KiB}, {64_KiB, 64_KiB, 64_KiB}}),
+            .lease = OneOf({0s, 10s, 10s}),
+            .trust = {{"*/trusted", kModelTrust}}};
+  }
+
+  void Overwrite(std::size_t key) {
+    const std::size_t sizes = Chance(8) ? Below(3) * 5000 : 100'000 + Below(600'000);
+    const bool same_size = writes_ >= kModelKeys.size() && Chance(2);
+    size_[key] = same_size ? size_[key] : sizes;
+    s_.origin->Forbid(kModelKeys[key], false);
+    const std::string etag = s_.origin->Put(kModelKeys[key], PatternBytes(size_[key], ++writes_));
+    history_[key].Append({etag, s_.origin->At(kModelKeys[key]).bytes}, s_.clock->Now());
+  }
+
+  Range RandomRange(std::size_t key) {
+    const std::uint64_t length = 1 + Below(Chance(3) ? 400'000 : 30'000);
+    if (Chance(6)) return Range::Last(length);
+    // Runs of adjacent reads wake read-ahead.
+    const std::uint64_t offset =
+        Chance(2) ? next_[key] % (size_[key] + 1) : Below(size_[key] + 100);
+    next_[key] = offset + length;
+    return {offset, length};
+  }
+
+  void BeginRead() {
+    const std::size_t key = Below(kModelKeys.size());
+    const KeyHistory& history = history_[key];
+    Read read{.key = key,
+              .arrival_state = history.latest(),
+              .arrival = s_.clock->Now(),
+              .origin_faults = origin_faulty_ ? UINT64_MAX : origin_faults_,
+              .head = Chance(6)};
+    if (!Chance(8)) read.range = RandomRange(key);
+    if (Chance(6))
+      read.if_match = history.at(history.latest() - Below(2) % (history.latest() + 1)).etag;
+    const bool open = read.head || (read.if_match.empty() && (!read.range || read.range->suffix));
+    const bool trusted = key + 1 == kModelKeys.size();
+    read.asks = open && !trusted;
+    const Duration lease = open ? 0s : s_.options.lease;
+    read.oldest_state = history.Oldest(read.arrival, trusted ? kModelTrust : lease);
+    read.download = std::make_unique<Download>(
+        *s_.cache, ReadRequest{kBucket, kModelKeys[key], "", read.range, read.head, read.if_match});
+    reads_.push_back(std::move(read));
+  }
+
+  void CheckRead(const Read& read) {
+    const Download& download = *read.download;
+    KeyHistory& history = history_[read.key];
+    if (download.info) {
+      const KeyHistory::State* state = history.Find(download.info->etag, read.oldest_state);
+      ASSERT_NE(state, nullptr) << "it served " << download.info->etag << ", which is too old";
+      ASSERT_TRUE(read.if_match.empty() || read.if_match == state->etag);
+      const std::size_t size = state->bytes->size();
+      ASSERT_EQ(download.info->size, size);
+      ASSERT_TRUE(download.range == (read.range ? read.range->Within(size) : ByteRange{0, size}));
+      ASSERT_EQ(state->bytes->compare(download.range.offset, download.body.size(), download.body),
+                0)
+          << "a wrong byte";
+      if (read.asks) history.NoteSeen(read.arrival_state);
+    }
+    if (download.outcome->ok()) {
+      ASSERT_EQ(download.body.size(), read.head ? 0 : download.range.length);
+      return;
+    }
+    // Nothing that happens to the cache is an excuse: only what happens to the object or the
+    // origin.
+    const KeyHistory::State& now = history.at(history.latest());
+    const bool possible = now.bytes && (read.if_match.empty() || read.if_match == now.etag) &&
+                          (!read.range || read.range->Within(now.bytes->size()));
+    const Duration memory = 2 * kModelTrust;
+    ASSERT_FALSE(possible && read.origin_faults == origin_faults_ &&
+                 history.SteadySince(read.arrival - memory) &&
+                 read.arrival - origin_healed_ > memory)
+        << "it failed for no reason: " << download.outcome->error().message;
+  }
+
+  void PumpOne(std::size_t room) {
+    if (reads_.empty()) return;
+    const auto read = std::next(reads_.begin(), static_cast<long>(Below(reads_.size())));
+    if (read->download->Take(room)) {
+      CheckRead(*read);
+      reads_.erase(read);
+    }
+  }
+
+  void ChangeTheOrigin() {
+    const std::size_t key = Below(kModelKeys.size());
+    if (Chance(6)) {
+      Chance(2) ? s_.origin->Delete(kModelKeys[key]) : s_.origin->Forbid(kModelKeys[key]);
+      history_[key].Append({}, s_.clock->Now());
+    } else {
+      Overwrite(key);
+    }
+    if (Chance(3)) {  // It went through the cache.
+      s_.cache->Invalidate(NameOf(kModelKeys[key]));
+      history_[key].NoteSeen(history_[key].latest());
+    }
+  }
+
+  void List() {
+    if (!listing_) {
+      listing_ = {s_.cache->TakeTicket(), s_.origin->List(kBucket, ""), {}};
+      for (const KeyHistory& history : history_) listing_->states.push_back(history.latest());
+      return;
+    }
+    s_.cache->Listed(listing_->listing, listing_->sent);
+    for (std::size_t key = 0; key < kModelKeys.size(); ++key) {
+      // A listing shows a forbidden object as if it could be read.
+      const std::size_t state = listing_->states[key];
+      if (!history_[key].at(state).etag.empty()) history_[key].NoteSeen(state);
+    }
+    listing_.reset();
+  }
+
+  void DamageTheDisk() {
+    if (s_.disk->files.empty()) return;
+    auto& [id, file] =
+        *std::next(s_.disk->files.begin(), static_cast<long>(Below(s_.disk->files.size())));
+    for (HeldLease& held : leases_) held.damaged = held.damaged || FileOf(held.lease) == id;
+    damaged_ = true;
+    if (file.empty()) return;
+    const auto page = std::next(file.begin(), static_cast<long>(Below(file.size())));
+    if (Chance(2)) {
+      FakeDisk::FlipBit(page->second, Below(4096));
+    } else {
+      file.erase(page, Chance(2) ? std::next(page) : file.end());
+    }
+  }
+
+  void SetOriginFaults(bool faulty) {
+    const std::uint64_t which = faulty ? Below(5) : 5;
+    s_.origin->faults = {.down = which == 0,
+                         .ignores_if_match = Chance(2),
+                         .shifts_range = which == 1,
+                         .short_body = which == 2,
+                         .long_body = which == 3,
+                         .resets = which == 4};
+    if (origin_faulty_) origin_healed_ = s_.clock->Now();
+    origin_faulty_ = faulty;
+    origin_faults_ += faulty ? 1 : 0;
+  }
+
+  // Something that does not block, and so may also happen in the middle of a call to the disk.
+  void Step() {
+    const std::uint64_t dice = Below(100);
+    if (dice < 22) {
+      BeginRead();
+    } else if (dice < 45) {
+      PumpOne(Chance(2) ? Below(50'000) : SIZE_MAX);
+    } else if (dice < 78) {
+      for (std::uint64_t jobs = Below(20); jobs > 0; --jobs) s_.executor->RunOne();
+    } else if (dice < 81) {
+      ChangeTheOrigin();
+    } else if (dice < 85) {
+      List();
+    } else if (dice < 93) {
+      s_.clock->Advance(OneOf<Duration>({1ms, 1ms, 600ms, 600ms, 3s, 11s, 3min, 2h}));
+      s_.cache->Maintain();
+    } else if (dice < 96) {
+      DamageTheDisk();
+    } else if (dice < 97 && !reads_.empty()) {
+      reads_.pop_front();  // Its client has gone.
+    } else {
+      SetOriginFaults(Chance(5));
+    }
+  }
+
+  std::optional<ErrorCode> DuringDiskCall() {
+    if (!std::exchange(busy_, true)) {
+      while (Chance(3)) Step();
+      busy_ = false;
+    }
+    if (calls_to_live_ > 0 && --calls_to_live_ == 0) s_.disk->dead = true;
+    if (Chance(60)) return OneOf({ErrorCode::kIo, ErrorCode::kNoSpace});
+    return std::nullopt;
+  }
+
+  static FileId FileOf(const Lease& lease) { return std::stoull(lease.UncheckedPath()); }
+
+  void Declare() {
+    const std::size_t key = Below(kModelKeys.size());
+    damaged_ = false;
+    Result<Lease> lease =
+        s_.cache->Declare({NameOf(kModelKeys[key]), {RandomRange(key), RandomRange(key)}});
+    if (!lease) return;
+    const auto bytes = history_[key].Find(lease->info().etag, 0)->bytes;
+    leases_.push_back({std::move(*lease), bytes, damaged_});
+  }
+
+  // The file itself must hold every declared byte.
+  void CheckLeases() {
+    for (const HeldLease& held : leases_) {
+      if (held.damaged) continue;
+      for (const ByteRange range : held.lease.ranges()) {
+        const FakeDisk::File& file = s_.disk->files.at(FileOf(held.lease));
+        for (std::uint64_t at = range.offset / 4096 * 4096; at < range.end(); at += 4096) {
+          const std::string_view expected = std::string_view(*held.bytes).substr(at, 4096);
+          ASSERT_TRUE(file.contains(at) && file.at(at)->starts_with(expected))
+              << "a lease lost bytes";
+        }
+      }
+    }
+  }
+
+  void ReadLease() {
+    if (leases_.empty() || leases_.front().lease.ranges().empty()) return;
+    const HeldLease& held = leases_.front();
+    const ByteRange range = held.lease.ranges().back();
+    std::string out(range.length, '\0');
+    if (held.lease.Read(range.offset, Writable(out))) {
+      ASSERT_EQ(held.bytes->compare(range.offset, out.size(), out), 0) << "a wrong leased byte";
+    }
+  }
+
+  void EndReaders() {
+    reads_.clear();
+    leases_.clear();
+    listing_.reset();
+  }
+
+  void Restart(bool crash) {
+    if (crash) {
+      calls_to_live_ = 1 + Below(6);
+      for (int steps = 0; steps < 20 && !s_.disk->dead; ++steps) Step();
+      calls_to_live_ = 0;
+    }
+    busy_ = true;
+    EndReaders();
+    crash ? s_.Kill() : s_.Stop();
+    if (crash && Chance(2)) s_.disk->CutPower(random_);
+    s_.Start();
+    busy_ = false;
+  }
+
+  void BlockingStep() {
+    const std::uint64_t dice = Below(20);
+    if (dice < 5 && leases_.size() < 3) {
+      Declare();
+    } else if (dice < 8) {
+      ReadLease();
+    } else if (dice < 10 && !leases_.empty()) {
+      leases_.pop_front();
+    } else if (dice < 11) {
+      s_.cache->Purge(kBucket, kModelKeys[Below(kModelKeys.size())]);
+    } else if (dice < 13) {
+      Restart(dice == 12);
+    } else {
+      s_.executor->RunAll();
+    }
+  }
+
+  // Every read ends, and purging leaves nothing.
+  void CheckTheEnd() {
+    s_.disk->before_call = nullptr;
+    for (int round = 0; round < 10'000 && !reads_.empty(); ++round) {
+      s_.executor->RunAll();
+      PumpOne(SIZE_MAX);
+    }
+    EXPECT_TRUE(reads_.empty()) << "a read never ended";
+    EndReaders();
+    s_.Advance(11s);
+    s_.cache->Purge(kBucket, "");
+    s_.Advance(11s);
+    const CacheStats stats = s_.cache->Stats();
+    EXPECT_EQ(stats.ram_bytes + stats.in_flight_bytes + stats.unwritten_bytes, 0U);
+    EXPECT_EQ(stats.disk_data_bytes + stats.disk_files, 0U);
+    EXPECT_TRUE(s_.disk->files.empty()) << "space has leaked";
+    EXPECT_EQ(stats.disk_bytes, s_.options.disk_bytes > 0 ? FakeDisk::kOverheadBytes : 0);
+  }
+
+  std::mt19937_64 random_;
+  Scenario s_;
+  std::array<KeyHistory, kModelKeys.size()> history_;
+  std::array<std::size_t, kModelKeys.size()> size_{};
+  std::array<std::uint64_t, kModelKeys.size()> next_{};
+  std::uint64_t writes_ = 0;
+  std::list<Read> reads_;
+  std::list<HeldLease> leases_;
+  std::optional<SentListing> listing_;
+  bool origin_faulty_ = false;
+  std::uint64_t origin_faults_ = 0;
+  Instant origin_healed_{};
+  std::uint64_t calls_to_live_ = 0;
+  bool busy_ = false;
+  bool damaged_ = false;
+};
+
+TEST(Model, RandomOperationsNeverGiveAWrongOrStaleByte) {
+  std::uint64_t first = 1;
+  std::uint64_t last = 150;
+  if (const char* seeds = std::getenv("EBBCACHE_MODEL_SEEDS")) {
+    ASSERT_EQ(std::sscanf(seeds, "%lu-%lu", &first, &last), 2) << "expected FIRST-LAST";
+  }
+  for (std::uint64_t seed = first; seed <= last && !HasFailure(); ++seed) {
+    SCOPED_TRACE("EBBCACHE_MODEL_SEEDS=" + std::to_string(seed) + "-" + std::to_string(seed));
+    ModelRun(seed).Run();
+  }
+}
+
+}  // namespace
+}  // namespace ebbcache::testing

@@ -1,0 +1,1 @@
+ebb_test(store ebb_store)
