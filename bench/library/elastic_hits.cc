@@ -17,7 +17,6 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "ebbcache/elastic_cache.h"
-#include "ebbcache/rocksdb_cache.h"
 #include "support/process_memory.h"
 
 namespace ebbcache {
@@ -105,30 +104,42 @@ void CompareHits(std::uint64_t entries) {
   };
   const std::vector<std::pair<std::string, std::function<Hitter()>>> caches{
       {"ElasticCache", [=] { return FillElastic(entries); }},
-      {"RocksDbCache", [=] { return FillRocksDb(NewRocksDbCache(64_GiB), entries); }},
       {"LRUCache, 64 shards", [=] { return lru(6); }},
       {"LRUCache, 1024 shards", [=] { return lru(10); }},
       {"HyperClockCache", clock}};
 
+  struct Contender {
+    Hitter hit;
+    std::int64_t bytes;
+    std::array<std::array<double, kHitRounds>, 2> rates{};
+  };
+  std::vector<Contender> contenders;
+  const std::uint64_t count = entries > 1'000'000 ? 1'000'000 : 3'000'000;
   for (const auto& [name, fill] : caches) {
     malloc_trim(0);
     const std::int64_t before = testing::AnonymousBytes();
-    const Hitter hit = fill();
-    fmt::print("{:>10}  {:<22}", entries, name);
-    for (const int threads : {1, 2}) {
-      std::array<double, kHitRounds> rates{};
-      for (int round = 0; round < kHitRounds; ++round) {
-        rates[round] =
-            HitsPerSecond(hit, entries > 1'000'000 ? 1'500'000 : 6'000'000, threads, round);
-      }
-      std::ranges::sort(rates);
-      fmt::print("{:>12.1f}", rates[kHitRounds / 2] / 1e6);
-    }
-    const auto bytes = static_cast<double>(testing::AnonymousBytes() - before);
-    fmt::print("{:>12.1f}\n",
-               bytes / static_cast<double>(entries) - sizeof(HitKey) - sizeof(void*));
-    std::fflush(stdout);
+    Hitter hit = fill();
+    hit(count, 0);
+    malloc_trim(0);
+    contenders.push_back({std::move(hit), testing::AnonymousBytes() - before});
   }
+  // They take turns, since a virtual machine's cores move nearer and further apart.
+  for (int round = 0; round < kHitRounds; ++round) {
+    for (const int threads : {1, 2}) {
+      for (Contender& contender : contenders) {
+        contender.rates[threads - 1][round] = HitsPerSecond(contender.hit, count, threads, round);
+      }
+    }
+  }
+  for (std::size_t i = 0; i < caches.size(); ++i) {
+    auto& [hit, bytes, rates] = contenders[i];
+    for (auto& rounds : rates) std::ranges::sort(rounds);
+    const double each = static_cast<double>(bytes) / static_cast<double>(entries);
+    fmt::print("{:>10}  {:<22}{:>12.1f}{:>12.1f}{:>12.1f}\n", entries, caches[i].first,
+               rates[0][kHitRounds / 2] / 1e6, rates[1][kHitRounds / 2] / 1e6,
+               each - sizeof(HitKey) - sizeof(void*));
+  }
+  std::fflush(stdout);
 }
 
 }  // namespace

@@ -39,8 +39,7 @@ class ElasticCache {
 
  public:
   // Pins an entry: while the handle lives, the value stays where it is and pays rent, and only
-  // Insert, Erase or Clear can hide it from lookups. A handle must not outlive its cache. An entry
-  // can have four million at a time.
+  // Insert, Erase or Clear can hide it from lookups. A handle must not outlive its cache.
   class Handle {
    public:
     Handle() = default;

@@ -25,7 +25,7 @@ struct ElasticOptions {
   std::uint32_t history_bytes_per_entry = 8;
 
   // Each shard has its own lock and an equal share of the capacity; a larger entry is not kept.
-  // At most 64. With 0 there are two a core, up to 16, but none with a share under 64 MiB.
+  // At most 64. With 0 there is one a core, up to 16, but none with a share under 64 MiB.
   std::size_t shards = 0;
   // Whether a thread of the cache's own calls Maintain, 20 times a second.
   bool background = true;
@@ -33,7 +33,8 @@ struct ElasticOptions {
   // Without it, glibc keeps most of what the values free.
   bool trim_heap = true;
   // With a clock, or without `background`, every hit reads the time and TTLs are exact. Otherwise
-  // no hit does, and an entry may outlast its TTL by a tenth of a second.
+  // no hit does, and an entry may outlast its TTL: by a tenth of a second, or when very many
+  // entries are hit at once, by up to 7 seconds for each million in its shard.
   std::shared_ptr<Clock> clock{};
 };
 

@@ -13,9 +13,8 @@
 
 namespace ebbcache::elastic {
 
-// Entries that were hit, waiting for the policy to hear of it. The idea is Caffeine's, but nothing
-// is dropped: an entry is added once however often it is hit, which bounds the length. Thread-safe,
-// for one taker at a time.
+// Entries that were hit, in order, waiting for the tier to hear of it. The idea is Caffeine's.
+// Thread-safe.
 class alignas(64) HitBuffer {
  public:
   static constexpr std::size_t kBatch = 64;
@@ -23,22 +22,19 @@ class alignas(64) HitBuffer {
 
   std::size_t size() const { return size_.load(std::memory_order_relaxed); }
 
-  // Returns the new size.
-  std::size_t Add(Cell cell) {
+  void Add(Cell cell) {
     const std::lock_guard lock(lock_);
     cells_.push_back(cell);
-    return SetSize(size() + 1);
+    size_.store(size() + 1, std::memory_order_relaxed);
   }
 
-  // Moves up to a batch, from `position` on, into `batch`. Requires: position <= size().
-  std::span<const Cell> Take(std::size_t position, Batch& batch) {
+  // Moves the oldest into `batch`.
+  std::span<const Cell> Take(Batch& batch) {
     const std::lock_guard lock(lock_);
-    const std::size_t count = std::min(kBatch, size() - position);
-    const auto first = cells_.begin() + static_cast<std::ptrdiff_t>(position);
-    const auto last = first + static_cast<std::ptrdiff_t>(count);
-    std::copy(first, last, batch.begin());
-    cells_.erase(first, last);
-    SetSize(size() - count);
+    const std::size_t count = std::min(kBatch, size());
+    std::copy_n(cells_.begin(), count, batch.begin());
+    cells_.erase(cells_.begin(), cells_.begin() + static_cast<std::ptrdiff_t>(count));
+    size_.store(size() - count, std::memory_order_relaxed);
     return {batch.data(), count};
   }
 
@@ -54,11 +50,6 @@ class alignas(64) HitBuffer {
    private:
     std::atomic<bool> locked_ = false;
   };
-
-  std::size_t SetSize(std::size_t size) {
-    size_.store(size, std::memory_order_relaxed);
-    return size;
-  }
 
   SpinLock lock_;
   std::atomic<std::size_t> size_ = 0;

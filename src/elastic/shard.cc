@@ -6,20 +6,16 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "elastic/hit_counter.h"
 
 namespace ebbcache::elastic {
 namespace {
 
-// A buffer keeps this many entries until it is drained, so that more hits on them cost nothing.
-constexpr std::size_t kCoalescedEntries = 8192;
+// The most that a buffer lists, unless time is exact, and about the most marks that a sweep takes
+// in one Maintain. So this bounds the work that hits can cause.
+constexpr std::size_t kListedHits = 8192;
 constexpr std::size_t kEntriesPerLock = 256;
 constexpr std::uint64_t kLargestSize = std::uint64_t{1} << 48U;  // So that sums cannot overflow.
-
-std::size_t ThreadNumber() {
-  static std::atomic<std::size_t> threads;
-  thread_local const std::size_t number = threads++;
-  return number;
-}
 
 std::uint64_t SizeOf(const EntryCost& cost) { return std::min(cost.size, kLargestSize); }
 double MissCostOf(const EntryCost& cost) {
@@ -69,27 +65,13 @@ Shard::~Shard() {
 
 // Hits.
 
-void Shard::UndoHit(Entry& entry, bool counted) {
-  if (counted) loose_hits_.fetch_sub(1, std::memory_order_relaxed);
-  if (!entry.TryUnpin()) Release(entry, false);
-}
-
-void Shard::RecordHit(Cell cell) {
-  const std::uint32_t hits = Entry::Hits(At(cell).Update([](std::uint32_t state) {
-    return (Entry::Hits(state) == Entry::kMaxHits ? state & ~Entry::kHits : state) + Entry::kOneHit;
-  }));
-  if (hits == Entry::kMaxHits) loose_hits_.fetch_add(hits, std::memory_order_relaxed);
-  if (hits != 0) return;
-
-  HitBuffer& buffer = buffers_[ThreadNumber() & (buffers_.size() - 1)];
-  if (buffer.Add(cell) < kCoalescedEntries + HitBuffer::kBatch) return;
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock) return;
-  if (!exact_time_) SetTime(clock_.Now());
-  // The newest are still in the processor's cache.
-  HitBuffer::Batch batch;
-  for (int i = 0; i < 4 && buffer.size() >= kCoalescedEntries + batch.size(); ++i) {
-    Touch(buffer.Take(buffer.size() - batch.size(), batch));
+void Shard::MarkHit(Cell cell) {
+  if ((At(cell).state.fetch_or(Entry::kHit) & Entry::kHit) != 0) return;
+  HitBuffer& buffer = buffers_[ThisThreadsLane() & (buffers_.size() - 1)];
+  if (exact_time_ || buffer.size() < kListedHits) {
+    buffer.Add(cell);
+  } else if (!unlisted_hits_) {
+    unlisted_hits_ = true;
   }
 }
 
@@ -97,8 +79,22 @@ void Shard::DrainHits() {
   HitBuffer::Batch batch;
   for (HitBuffer& buffer : buffers_) {
     for (std::size_t left = buffer.size(); left > 0; left -= std::min(left, batch.size())) {
-      Touch(buffer.Take(0, batch));
+      Touch(buffer.Take(batch));
     }
+  }
+}
+
+void Shard::SweepForHits() {
+  if (unswept_ == 0 && unlisted_hits_.exchange(false)) unswept_ = cells_.end();
+  HitBuffer::Batch batch;
+  // Passing a cell by costs about a sixteenth of a touch.
+  for (std::size_t work = 0; work < 16 * kListedHits && unswept_ > 0;) {
+    std::size_t count = 0;
+    for (; count < batch.size() && unswept_ > 0 && work < 16 * kListedHits; ++work) {
+      if (cells_.taken(--unswept_) && At(unswept_).Is(Entry::kHit)) batch[count++] = unswept_;
+    }
+    Touch({batch.data(), count});
+    work += 16 * count;
   }
 }
 
@@ -109,12 +105,8 @@ void Shard::Touch(std::span<const Cell> cells) {
   std::size_t count = 0;
   for (const Cell cell : cells) {
     Entry& entry = At(cell);
-    if (Entry::Hits(entry.state.load(std::memory_order_relaxed)) == 0) continue;  // It has gone.
-    stats_.hits += Entry::Hits(entry.state.fetch_and(~Entry::kHits, std::memory_order_relaxed));
-    if (entry.slot == policy::kNoSlot) {
-      held_.at(&entry).wanted = true;
-      continue;
-    }
+    if (!entry.Is(Entry::kHit) || entry.Is(Entry::kHeld)) continue;
+    entry.state.fetch_and(~Entry::kHit, std::memory_order_relaxed);
     slots[count] = entry.slot;
     hashes[count] = HashOf(entry);
     tier_.Prefetch(slots[count], hashes[count]);
@@ -142,7 +134,7 @@ void* Shard::LookupLocked(KeyRef key) {
   }
   At(*cell).Pin();
   lock.unlock();
-  RecordHit(*cell);
+  MarkHit(*cell);
   return At(*cell).item();
 }
 
@@ -174,7 +166,7 @@ void* Shard::Add(Lock& lock, KeyRef key, const NewItem& item, bool must_fit) {
   const Cell cell = Construct(item);
   Entry& entry = At(cell);
   const bool admitted = Admit(entry, access, price);
-  if (!admitted) Hold(entry, {cell, access.size, price, false, &stats_.too_large});
+  if (!admitted) Hold(entry, {cell, access.size, price, &stats_.too_large});
   entry.state.store(Entry::kFindable | (admitted ? 0 : Entry::kHeld) | 1U,
                     std::memory_order_release);
   index_.Add(key.hash, cell);
@@ -184,7 +176,7 @@ void* Shard::Add(Lock& lock, KeyRef key, const NewItem& item, bool must_fit) {
 void* Shard::AddUnfindable(const NewItem& item) {
   const Cell cell = Construct(item);
   Entry& entry = At(cell);
-  Hold(entry, {cell, SizeOf(item.cost), {}, false, nullptr});
+  Hold(entry, {cell, SizeOf(item.cost), {}, nullptr});
   entry.state.store(Entry::kHeld | 1U, std::memory_order_release);
   return entry.item();
 }
@@ -217,8 +209,7 @@ void Shard::Hold(Entry& entry, const Held& held) {
 }
 
 bool Shard::Findable(Cell cell) const {
-  return cells_.taken(cell) &&
-         (At(cell).state.load(std::memory_order_relaxed) & Entry::kFindable) != 0;
+  return cells_.taken(cell) && At(cell).Is(Entry::kFindable);
 }
 
 void Shard::ResizeIndex() {
@@ -241,14 +232,20 @@ bool Shard::DropPopped(Lock& lock, std::uint64_t& counter, Pop pop) {
   EBB_CHECK(index_.Find(*hash, [&](Cell found) { return At(cell = found).slot == slot; }));
 
   Entry& entry = At(cell);
+  const std::uint64_t size = before - tier_.resident_bytes();
+  const Price price = prices_[slot];
+  if (entry.Is(Entry::kHit) && (&counter == &stats_.expired || lock.MaySpareVictim()) &&
+      Admit(entry, price.For(*hash, size, now_), price)) {
+    entry.state.fetch_and(~Entry::kHit, std::memory_order_relaxed);
+    return true;
+  }
   const std::uint32_t was = entry.Update(
       [](std::uint32_t state) { return Entry::Pins(state) == 0 ? 0 : state | Entry::kHeld; });
   if (Entry::Pins(was) != 0) {
-    Hold(entry, {cell, before - tier_.resident_bytes(), prices_[slot], false, &counter});
+    Hold(entry, {cell, size, price, &counter});
     return true;
   }
   ++counter;
-  stats_.hits += Entry::Hits(was);
   index_.Remove(*hash, cell);
   lock.Doom(cell);
   return true;
@@ -295,9 +292,8 @@ void Shard::Unlink(Lock& lock, std::uint64_t hash, Cell cell) {
   const std::uint64_t size = tier_.SizeOf(entry.slot);
   tier_.Erase(entry.slot, now_);
   if (Entry::Pins(was) != 0) {
-    Hold(entry, {cell, size, {}, false, nullptr});
+    Hold(entry, {cell, size, {}, nullptr});
   } else {
-    stats_.hits += Entry::Hits(was);
     lock.Doom(cell);
   }
 }
@@ -331,7 +327,7 @@ bool Shard::Release(Entry& entry, bool erase_if_last) {
   CatchUp(lock);
   const std::uint64_t hash = HashOf(entry);
   const auto is_last = [&] { return Entry::Pins(entry.state) == 1; };
-  if (erase_if_last && is_last() && (entry.state & Entry::kFindable) != 0) {
+  if (erase_if_last && is_last() && entry.Is(Entry::kFindable)) {
     Unlink(lock, hash, cells_.CellAt(&entry));
   }
   if (entry.TryUnpin()) return false;
@@ -340,9 +336,8 @@ bool Shard::Release(Entry& entry, bool erase_if_last) {
   const bool admissible = tier_.Admits(held.size);
   const auto after = [&](std::uint32_t state) {
     if (Entry::Pins(state) > 1) return state - 1;  // A hit came just now.
-    const bool wanted = held.wanted || Entry::Hits(state) != 0;
-    const bool stays = wanted && admissible && (state & Entry::kFindable) != 0;
-    return stays ? state - Entry::kHeld - 1 : 0;
+    const bool stays = admissible && (state & Entry::kHit) != 0 && (state & Entry::kFindable) != 0;
+    return stays ? Entry::kFindable : 0;
   };
   const std::uint32_t was = entry.Update(after);
   if (Entry::Pins(was) > 1) return false;
@@ -354,7 +349,6 @@ bool Shard::Release(Entry& entry, bool erase_if_last) {
     EBB_CHECK(Admit(entry, access, held.price));
     return false;
   }
-  stats_.hits += Entry::Hits(was);
   if ((was & Entry::kFindable) != 0) {
     index_.Remove(hash, held.cell);
     ++*held.counter;
@@ -417,7 +411,6 @@ void Shard::AddTo(ElasticStats& stats) {
   const double byte_seconds = ByteSeconds();
   stats.entries += tier_.resident_pages() + held_.size();
   stats.bytes += tier_.resident_bytes() + held_bytes_;
-  stats.hits += stats_.hits + loose_hits_;
   stats.misses += stats_.misses;
   stats.inserts += stats_.inserts;
   stats.expired += stats_.expired;
@@ -433,6 +426,7 @@ void Shard::Maintain() {
     Lock lock(*this);
     more = !CatchUp(lock);
     if (more) continue;
+    SweepForHits();
     while (EvictOne(lock, 0)) {  // Pins may have kept it over its capacity.
     }
     if (index_.sparse()) ResizeIndex();

@@ -41,9 +41,13 @@ struct ShardOptions {
 };
 
 // A hit takes no lock: it finds a cell in the index, pins it, and only then compares its key, as a
-// cell may be reused at any moment. All else is done under one mutex. An entry that the tier gives
-// up while it is pinned is "held": it still takes room and pays rent, and at its last release it
-// rejoins the tier only if it was hit meanwhile.
+// cell may be reused at any moment. It marks the entry, and if it was the first to do so, lists it
+// in a buffer, which the next write or Maintain drains into the tier. When hits outrun that, they
+// only mark, and Maintain sweeps for the marks at its own pace. Either way a marked entry that the
+// tier gives up goes back in.
+//
+// All else is done under one mutex. An entry that the tier gives up while it is pinned is "held":
+// it still takes room and pays rent, and outlasts its last pin only if it was hit meanwhile.
 //
 // The calls are UntypedCache's, with hashes that have been Spread. Thread-safe.
 class Shard {
@@ -57,9 +61,19 @@ class Shard {
     if (exact_time_) [[unlikely]] {
       FollowClock();
     }
-    void* item = nullptr;
-    index_.Find(key.hash, [&](Cell cell) { return (item = TryHit(cell, key)) != nullptr; });
-    return item != nullptr ? item : LookupLocked(key);
+    Cell cell = 0;
+    Entry* entry = nullptr;
+    const bool found = index_.Find(key.hash, [&](Cell candidate) {
+      cell = candidate;
+      entry = &At(cell);
+      if (!entry->TryPin()) return false;
+      if (type_.has_key(entry->item(), key.key)) return true;
+      if (!entry->TryUnpin()) Release(*entry, false);
+      return false;
+    });
+    if (!found) return LookupLocked(key);
+    if (!entry->Is(Entry::kHit)) MarkHit(cell);
+    return entry->item();
   }
   void* Insert(KeyRef key, const NewItem& item, bool must_fit);
   Result<void*> Load(KeyRef key, const std::function<Result<NewItem>()>& load);
@@ -91,7 +105,6 @@ class Shard {
     Cell cell;
     std::uint64_t size;
     Price price;
-    bool wanted;
     std::uint64_t* counter;  // Of the reason why the tier gave it up.
   };
 
@@ -107,36 +120,20 @@ class Shard {
     ~Lock();
 
     void Doom(Cell cell) { doomed_.push_back(cell); }
+    // Bounds the search for an entry that was not hit, when nearly all were.
+    bool MaySpareVictim() { return ++spared_ <= 64; }
 
    private:
     Shard& shard_;
     std::unique_lock<std::mutex> lock_;
     std::vector<Cell> doomed_;
+    int spared_ = 0;
   };
 
   Entry& At(Cell cell) const { return Entry::Of(cells_.Address(cell) + item_offset_); }
   std::uint64_t HashOf(Entry& entry) const { return Spread(type_.hash(entry.item())); }
 
-  void* TryHit(Cell cell, KeyRef key) {
-    Entry& entry = At(cell);
-    std::uint32_t seen = entry.state.load(std::memory_order_relaxed);
-    bool counted = false;
-    do {
-      if ((seen & Entry::kFindable) == 0 || Entry::Pins(seen) == Entry::kMaxPins) return nullptr;
-      // If the entry is in a buffer already, the one atomic step counts the hit too.
-      counted = Entry::Hits(seen) - 1 < Entry::kMaxHits - 1;
-    } while (!entry.state.compare_exchange_weak(seen, seen + 1 + (counted ? Entry::kOneHit : 0),
-                                                std::memory_order_acquire,
-                                                std::memory_order_relaxed));
-    if (!type_.has_key(entry.item(), key.key)) [[unlikely]] {
-      UndoHit(entry, counted);
-      return nullptr;
-    }
-    if (!counted) RecordHit(cell);
-    return entry.item();
-  }
-  void UndoHit(Entry& entry, bool counted);
-  void RecordHit(Cell cell);
+  void MarkHit(Cell cell);
   void FollowClock();
   void* LookupLocked(KeyRef key);
   void* FinishLoad(PendingLoad& load, const Result<NewItem>* outcome);
@@ -153,6 +150,7 @@ class Shard {
   bool CatchUp(Lock& lock);
   void SetTime(Instant now);
   void DrainHits();
+  void SweepForHits();
   void Touch(std::span<const Cell> cells);
   void* Add(Lock& lock, KeyRef key, const NewItem& item, bool must_fit);
   void* AddUnfindable(const NewItem& item);
@@ -177,13 +175,14 @@ class Shard {
   CellPool cells_;
   alignas(64) CellIndex index_;
 
-  alignas(64) std::atomic<std::uint64_t> loose_hits_ = 0;  // Counted without the lock.
-  alignas(64) std::atomic<Instant> now_;                   // Written under the lock.
+  alignas(64) std::atomic<bool> unlisted_hits_ = false;  // Since the sweep began.
+  alignas(64) std::atomic<Instant> now_;                 // Written under the lock.
   std::mutex mutex_;
   policy::Tier tier_;
   policy::Column<Price> prices_;  // By slot.
   std::unordered_map<const Entry*, Held> held_;
-  Loads loads_;  // Under way, for keys that have not been written since they began.
+  Loads loads_;       // Under way, for keys that have not been written since they began.
+  Cell unswept_ = 0;  // The sweep goes down from here.
   std::uint64_t capacity_;
   std::uint64_t held_bytes_ = 0;
   double held_byte_seconds_ = 0;

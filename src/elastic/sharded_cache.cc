@@ -9,6 +9,7 @@
 
 #include "base/thread_pool.h"
 #include "ebbcache/detail/untyped_cache.h"
+#include "elastic/hit_counter.h"
 #include "elastic/shard.h"
 
 namespace ebbcache::elastic {
@@ -21,7 +22,7 @@ std::size_t Cores() { return std::max(1U, std::thread::hardware_concurrency()); 
 
 std::size_t ShardCount(const ElasticOptions& options) {
   if (options.shards != 0) return options.shards;
-  return std::clamp<std::size_t>(options.capacity / 64_MiB, 1, std::min(2 * Cores(), 16UL));
+  return std::clamp<std::size_t>(options.capacity / 64_MiB, 1, std::min(Cores(), 16UL));
 }
 
 Result<void> CheckPrices(Rent rent, double miss_cost_factor) {
@@ -75,7 +76,11 @@ class ShardedCache final : public UntypedCache {
     return {};
   }
 
-  void* Lookup(KeyRef key) override { return Route(key).Lookup(key); }
+  void* Lookup(KeyRef key) override {
+    void* item = Route(key).Lookup(key);
+    if (item != nullptr) hits_.Increment();
+    return item;
+  }
   void* Insert(KeyRef key, const NewItem& item, bool must_fit) override {
     return Route(key).Insert(key, item, must_fit);
   }
@@ -110,7 +115,7 @@ class ShardedCache final : public UntypedCache {
     return {};
   }
   ElasticStats Stats() override {
-    ElasticStats stats;
+    ElasticStats stats{.hits = hits_.Sum()};
     for (const auto& shard : shards_) shard->AddTo(stats);
     return stats;
   }
@@ -160,6 +165,7 @@ class ShardedCache final : public UntypedCache {
   const std::function<void()> after_maintenance_;
   ThreadPool trainer_{1};
   std::vector<std::unique_ptr<Shard>> shards_;
+  HitCounter hits_;
   std::mutex trim_mutex_;
   std::uint64_t peak_bytes_ = 0;  // Since the heap was last trimmed.
   std::jthread maintainer_;

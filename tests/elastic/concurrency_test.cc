@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <latch>
 #include <random>
 #include <thread>
 #include <vector>
@@ -123,6 +124,27 @@ TEST(ConcurrentUse, WithExactTime) {
 TEST(ConcurrentUse, WithTheSystemClock) {
   testing::FakeClock unused;
   MixReadersWritersAndExpiry({.rent = {1}, .shards = 2}, unused);
+}
+
+TEST(ConcurrentUse, HitsAreCountedWhateverTheNumberOfThreads) {
+  auto cache = *ElasticCache<int, int>::Create({.rent = {0}});
+  cache.Insert(1, 1, {});
+  std::latch all_alive(100);
+  InParallel(100, [&](int) {
+    cache.Lookup(1);
+    all_alive.arrive_and_wait();
+    for (int hit = 1; hit < 1000; ++hit) cache.Lookup(1);
+  });
+  EXPECT_EQ(cache.Stats().hits, 100'000U);
+}
+
+TEST(ConcurrentUse, HitsThatOverflowTheBuffersStillSaveTheirEntries) {
+  constexpr int kKeys = 60'000;
+  auto cache = *ElasticCache<int, int>::Create({.capacity = kKeys, .rent = {0}});
+  for (int key = 0; key < kKeys; ++key) cache.Insert(key, 0, {});
+  for (int key = 0; key < kKeys; key += 2) cache.Lookup(key);
+  for (int key = kKeys; key < kKeys * 3 / 2; ++key) cache.Insert(key, 0, {});
+  for (int key = 0; key < kKeys; ++key) ASSERT_EQ(!cache.Lookup(key), key % 2 == 1) << key;
 }
 
 TEST(ConcurrentUse, HitsNeverMissWhileTheIndexGrows) {
