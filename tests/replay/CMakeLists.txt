@@ -1,0 +1,1 @@
+ebb_test(replay ebb_cache ebb_sim)
