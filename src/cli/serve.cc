@@ -133,11 +133,12 @@ void Announce(const ServeSettings& settings, const Origin& origin, const server:
   fmt::print("ebbcache: serving {} on {}://{}, admin on http://{}\n", origin.Identity(),
              settings.tls_cert ? "https" : "http", server.address().ToString(),
              server.admin_address().ToString());
-  fmt::print("ebbcache: RAM up to {}, disk up to {}{}; {} threads, {} connections; clients: {}{}\n",
-             FormatSize(cache.ram_bytes), FormatSize(cache.disk_bytes),
-             cache.disk_bytes > 0 ? " in " + Quoted(cache.directory.string()) : "",
-             *settings.threads, settings.limits.connections, clients,
-             settings.allow_anonymous ? ", or anonymous" : "");
+  fmt::print(
+      "ebbcache: RAM up to {}, disk up to {}{}; threads: {}; connections: up to {}; clients: "
+      "{}{}\n",
+      FormatSize(cache.ram_bytes), FormatSize(cache.disk_bytes),
+      cache.disk_bytes > 0 ? " in " + Quoted(cache.directory.string()) : "", *settings.threads,
+      settings.limits.connections, clients, settings.allow_anonymous ? ", or anonymous" : "");
   std::fflush(stdout);
 }
 
