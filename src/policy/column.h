@@ -26,6 +26,7 @@ class Column {
 
   void Prefetch(std::size_t i) const {
     if (i < size()) __builtin_prefetch(&(*this)[i]);
+    asm volatile("");  // Or GCC finds that the function has no effect, and drops calls to it.
   }
 
  private:

@@ -16,11 +16,10 @@ enum Feature : std::uint8_t {
   kMissCost,
   kBreakEven,
   kOperation,
-  kReads,
   kRecentReads,
   kLastGap,
   kGapBefore,
-  kUsualGap,
+  kMeanGap,
   kFeatureCount,
 };
 
@@ -36,11 +35,10 @@ inline constexpr std::array<FeatureInfo, kFeatureCount> kFeatures{{
     {"miss_cost", "dollars", -25},
     {"break_even", "seconds: miss_cost / (size x rent)", -6},
     {"operation", "0 range, 1 footer, 2 whole object, 3 declared, 4 read-ahead, up to 15", 0},
-    {"reads", "of this page so far, this one included", -1},
-    {"recent_reads", "likewise, each fading by e in 8 break-evens", -1},
+    {"recent_reads", "of this page, this one included, each fading by e in 8 break-evens", -1},
     {"last_gap", "since the page's last read, in break-evens; infinite if none", -16},
     {"gap_before", "the gap before that one; likewise", -16},
-    {"usual_gap", "a moving geometric mean of its gaps; likewise", -16},
+    {"mean_gap", "a moving mean of its gaps, each counted as at most 2; likewise", -16},
 }};
 
 // A number rounded up to one of four steps in each doubling. An operation is its own code.

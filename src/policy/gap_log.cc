@@ -10,10 +10,12 @@ namespace {
 using Record = PageHistory::Record;
 
 constexpr std::uint16_t kNotSampled = UINT16_MAX;
-constexpr unsigned kTickShift = 14;  // 16 microseconds, so ticks wrap after nine years.
+constexpr unsigned kTickShift = 14;  // 16 microseconds, so ticks wrap after four years.
 // What is still young is overwritten only once in this many tries. However fast pages come, some
 // are then followed for as long as the longest TTL.
 constexpr std::uint64_t kPatience = 64;
+constexpr int kGapsInMean = 10;
+constexpr double kMeanGapSteps = 511;  // In a break-even.
 constexpr double kLongestTtl = TtlOf(kBinCount - 1);
 
 std::uint64_t TickOf(Instant instant) {
@@ -32,34 +34,35 @@ std::uint32_t Fading(Code gap) {
   return table[gap];
 }
 
-void AddGap(Record& record, Code gap) {
-  const auto usual = static_cast<std::uint32_t>(record.usual_gap);
+void AddGap(Record& record, double length) {
+  const Code gap = Encode(kLastGap, length);
+  const auto mean = static_cast<int>(record.mean_gap);
   const auto recent = static_cast<std::uint32_t>(record.recent_quarter_reads);
-  record.usual_gap = usual == kLastCode ? gap : (2 * usual + gap + 1) / 3;
+  record.gaps = std::min(static_cast<int>(record.gaps) + 1, kGapsInMean);
+  const double share = 1.0 / static_cast<int>(record.gaps);
+  record.mean_gap = std::lrint(mean + (std::min(length, 2.0) * kMeanGapSteps - mean) * share);
   record.gap_before = record.last_gap;
   record.last_gap = gap;
   record.recent_quarter_reads = (recent * Fading(gap) + 128) / 256;
 }
 
 void AddRead(Record& record) {
-  record.reads = std::min(static_cast<std::uint32_t>(record.reads) + 1, 63U);
   record.recent_quarter_reads =
       std::min(static_cast<std::uint32_t>(record.recent_quarter_reads) + 4, 127U);
 }
 
-Features FeaturesOf(const Access& access, double break_even, const Record& record) {
-  Features features;
+void Describe(const Access& access, double break_even, const Record& record, Features& features) {
   features[kSize] = Encode(kSize, static_cast<double>(access.size));
   features[kMissCost] = Encode(kMissCost, access.miss_cost.usd);
   features[kBreakEven] = Encode(kBreakEven, break_even * 1e-9);
   features[kOperation] = std::min(access.operation, kLastOperation);
-  features[kReads] = Encode(kReads, static_cast<int>(record.reads));
   features[kRecentReads] =
       Encode(kRecentReads, static_cast<int>(record.recent_quarter_reads) / 4.0);
   features[kLastGap] = record.last_gap;
   features[kGapBefore] = record.gap_before;
-  features[kUsualGap] = record.usual_gap;
-  return features;
+  features[kMeanGap] =
+      record.gaps == 0 ? kLastCode
+                       : Encode(kMeanGap, static_cast<int>(record.mean_gap) * (1 / kMeanGapSteps));
 }
 
 }  // namespace
@@ -83,10 +86,9 @@ std::uint64_t GapLog::Random() {
 GapLog::Observation GapLog::Observe(const Access& access, double break_even) {
   const std::uint64_t tick = TickOf(access.now);
   const PageHistory::Place place = history_.Find(access.key, tick);
-  Record record = *place.record;
   Observation seen;
   seen.record = place.record;
-  if (record.used) {
+  if (Record& record = *place.record; record.tag != 0) {
     const auto nanoseconds = static_cast<std::int64_t>(record.TicksUntil(tick) << kTickShift);
     const double length = static_cast<double>(nanoseconds) / break_even;
     if (place.found || length > kLongestTtl || history_.can_grow() || Random() % kPatience == 0) {
@@ -95,30 +97,29 @@ GapLog::Observation GapLog::Observe(const Access& access, double break_even) {
     } else {
       seen.record = nullptr;
     }
-    if (place.found) AddGap(record, Encode(kLastGap, length));
+    if (place.found) AddGap(record, length);
   }
+  Record unremembered;
+  Record& record = seen.record != nullptr ? *seen.record : unremembered;
   if (!place.found) {
-    record = {.tag = place.tag,
-              .used = 1,
-              .last_gap = kLastCode,
-              .gap_before = kLastCode,
-              .usual_gap = kLastCode};
+    record = {.tag = place.tag, .last_gap = kLastCode, .gap_before = kLastCode};
   }
   if (!access.speculative) AddRead(record);
-  seen.features = FeaturesOf(access, break_even, record);
+  Describe(access, break_even, record, seen.features);
   if (seen.record == nullptr) return seen;
 
   const std::optional<std::size_t> sample = ChoosePlace(access.now);
   if (sample) {
     if (*sample == gaps_.size()) gaps_.emplace_back();
-    gaps_[*sample] = {.start = access.now,
-                      .unit = static_cast<float>(break_even),
-                      .tag = place.tag,
-                      .features = seen.features};
+    Gap& gap = gaps_[*sample];
+    gap.start = access.now;
+    gap.unit = static_cast<float>(break_even);
+    gap.tag = place.tag;
+    gap.features = seen.features;
+    gap.state = Gap::State::kOpen;
   }
   record.sample = sample.value_or(kNotSampled);
   record.tick = tick;
-  *seen.record = record;
   return seen;
 }
 
@@ -146,7 +147,9 @@ std::optional<std::size_t> GapLog::ChoosePlace(Instant now) {
   }
   const std::size_t place = ring.places[ring.next];
   if (++ring.next == ring_size_) ring.next = 0;
-  const bool spared = &ring == &rings_.back() && gaps_[place].AgeAt(now) < kLongestTtl &&
+  // The ages differ by place, or the whole ring would be young at once.
+  const auto old_age = kLongestTtl + static_cast<double>(ring.next % 8);
+  const bool spared = &ring == &rings_.back() && gaps_[place].AgeAt(now) < old_age &&
                       (random >> kRings) % kPatience != 0;
   return spared ? std::nullopt : std::optional(place);
 }

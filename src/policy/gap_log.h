@@ -52,7 +52,7 @@ class GapLog {
     PageHistory::Record* record = nullptr;
   };
 
-  // Takes at most `bytes`, or 188 KiB if that is more. A uniform sample takes 2 MiB more.
+  // Takes at most `bytes`, or 124 KiB if that is more. A uniform sample takes 2 MiB more.
   GapLog(std::uint64_t bytes, Sampling sampling, std::uint64_t seed);
 
   void RaiseLimit(std::uint64_t bytes);

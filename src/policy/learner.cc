@@ -118,8 +118,7 @@ class Learner final : public Rental {
   // for a fraction of one gap's share in a fit. They come sooner while the tree is losing.
   std::uint64_t FitInterval(ShadowBills::Policy policy) const {
     const std::uint64_t longest = log_.gaps().size() * (policy == ShadowBills::kTree ? 4 : 1);
-    static constexpr std::uint64_t every = 16;
-    return std::max<std::uint64_t>(std::min(fitted_at_ / every, longest), 64);
+    return std::max<std::uint64_t>(std::min(fitted_at_ / 32, longest), 64);
   }
 
   void StartFit(Instant now) {

@@ -7,9 +7,7 @@
 namespace ebbcache::policy {
 namespace {
 
-constexpr unsigned kFirstBucketBits = 10;
-constexpr std::size_t kMostBuckets = 1U << 26U;  // Leaves 12 bits of a tag to tell pages apart.
-constexpr int kSplitsPerOverflow = 32;
+constexpr std::size_t kMostChunks = 1U << 14U;  // Leaves 12 bits of a tag to tell pages apart.
 
 // Keys may be counters or addresses, so every bit must reach every other. From SplitMix64.
 std::uint64_t Scramble(std::uint64_t key) {
@@ -21,53 +19,61 @@ std::uint64_t Scramble(std::uint64_t key) {
 }  // namespace
 
 void PageHistory::RaiseLimit(std::uint64_t bytes) {
-  constexpr std::size_t kChunk = Column<Bucket>::kChunk;
-  static_assert(kChunk == 1U << kFirstBucketBits);
-  limit_ = std::clamp(bytes / sizeof(Bucket) / kChunk * kChunk, limit_, kMostBuckets);
+  most_chunks_ = std::clamp(bytes / (sizeof(Bucket) * kChunk), most_chunks_, kMostChunks);
 }
 
-std::size_t PageHistory::BucketOf(std::uint64_t hash) const {
-  const std::size_t round = std::bit_floor(count_);
-  const std::size_t bucket = hash & (2 * round - 1);
-  return bucket < count_ ? bucket : bucket - round;
+PageHistory::Address PageHistory::AddressOf(std::uint64_t key) const {
+  const std::uint64_t hash = Scramble(key);
+  const auto tag = std::max(static_cast<std::uint32_t>(hash >> (64 - kTagBits)), 1U);
+  const std::size_t round = std::bit_floor(chunks_);
+  const std::size_t chunk = tag & (2 * round - 1);
+  const std::size_t first = (chunk - round * static_cast<std::size_t>(chunk >= chunks_)) * kChunk;
+  return {tag, {first + hash % kChunk, first + hash / kChunk % kChunk}};
 }
 
 void PageHistory::Prefetch(std::uint64_t key) const {
-  if (buckets_.size() == 0) return;
-  const Bucket& bucket = buckets_[BucketOf(Scramble(key))];
-  __builtin_prefetch(bucket.records.data());
-  __builtin_prefetch(&bucket.records[4]);
+  for (const std::size_t bucket : AddressOf(key).buckets) buckets_.Prefetch(bucket);
 }
 
 PageHistory::Place PageHistory::Find(std::uint64_t key, std::uint64_t now) {
   if (buckets_.size() == 0) buckets_.Grow({});
-  const std::uint64_t hash = Scramble(key);
-  const auto tag = static_cast<std::uint32_t>(hash >> kFirstBucketBits) & ((1U << 28U) - 1);
-  for (bool may_grow = can_grow();; may_grow = false) {
-    auto& records = buckets_[BucketOf(hash)].records;
-    for (Record& record : records) {
-      if (!record.used || record.tag == tag) return {&record, tag, record.used != 0};
-    }
-    if (!may_grow) {
-      const auto age = [now](const Record& record) { return record.TicksUntil(now); };
-      return {&*std::ranges::max_element(records, {}, age), tag, false};
-    }
-    for (int i = 0; i < kSplitsPerOverflow && can_grow(); ++i) Split();
+  // A chunk that awaits its split is up to twice as full as the mean, so up to three quarters.
+  if (can_grow() && 8 * used_ > 3 * kWays * buckets_.size()) Split();
+
+  const auto [tag, where] = AddressOf(key);
+  const std::array buckets{&buckets_[where[0]], &buckets_[where[1]]};
+  // They alternate between the buckets, so the first that is unused is in the emptier.
+  const auto nth = [&](std::size_t i) { return &buckets[i % 2]->records[i / 2]; };
+  unsigned matching = 0;
+#pragma GCC unroll 8
+  for (unsigned i = 0; i < 2 * kWays; ++i) matching |= unsigned{nth(i)->tag == tag} << i;
+  if (matching != 0) return {nth(std::countr_zero(matching)), tag, true};
+
+  std::uint64_t best = 0;  // An age, and then a number.
+#pragma GCC unroll 8
+  for (unsigned i = 0; i < 2 * kWays; ++i) {
+    const std::uint64_t age = nth(i)->TicksUntil(now) | std::uint64_t{nth(i)->tag == 0}
+                                                            << kTickBits;
+    best = std::max(best, age << 8U | (255 - i));
   }
+  Record* record = nth(255 - best % 256);
+  if (record->tag == 0) ++used_;
+  return {record, tag, false};
 }
 
 void PageHistory::Split() {
-  if (count_ == buckets_.size()) buckets_.Grow({});
-  const std::size_t round = std::bit_floor(count_);
-  const std::array halves{&buckets_[count_ - round], &buckets_[count_]};
-  const Bucket whole = std::exchange(*halves[0], {});
-  std::array<std::size_t, 2> filled{};
-  for (const Record& record : whole.records) {
-    if (!record.used) break;
-    const std::size_t half = (record.tag & (round >> kFirstBucketBits)) != 0 ? 1 : 0;
-    halves[half]->records[filled[half]++] = record;
+  const std::size_t round = std::bit_floor(chunks_);
+  buckets_.Grow({});
+  for (std::size_t i = chunks_ * kChunk; i < buckets_.size(); ++i) {
+    const std::array halves{&buckets_[i - round * kChunk], &buckets_[i]};
+    std::array<std::size_t, 2> filled{};
+    for (const Record& record : std::exchange(halves[0]->records, {})) {
+      if (record.tag == 0) break;
+      const std::size_t half = (record.tag & round) != 0 ? 1 : 0;
+      halves[half]->records[filled[half]++] = record;
+    }
   }
-  ++count_;
+  ++chunks_;
 }
 
 }  // namespace ebbcache::policy

@@ -1,6 +1,6 @@
 // Fits a survival tree. Each node estimates the hazard of reuse in each bin from gaps of which many
-// are censored (the actuarial estimator, shrunk toward the node's parent). That gives the expected
-// cost of every TTL, and a leaf takes the least.
+// are censored (the Kaplan-Meier estimator, shrunk toward the node's parent). That gives the
+// expected cost of every TTL, and a leaf takes the least.
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -11,11 +11,15 @@
 namespace ebbcache::policy {
 namespace {
 
-constexpr double kParentWeight = 20;  // A node's parent counts as this many gaps.
 constexpr std::size_t kSmallestLeaf = 16;
-constexpr float kLeastGain = 3;
-constexpr std::size_t kFewSettled = 10;
-constexpr float kSoft = 5;
+constexpr float kLeastGain = 0.5F;  // In Purity.
+
+// A node's parent counts as this many of its gaps, and as this many of its periods. Gaps that
+// began in one burst tend to end alike, so a node that has seen few bursts leans on its parent.
+constexpr float kParentGaps = 8;
+constexpr double kParentPeriods = 4;
+constexpr double kPeriod = 1.0 / 16;
+constexpr std::size_t kPeriods = 1024;
 
 // Splits are judged at these few TTLs, which is quicker and less noisy than at all of them.
 constexpr std::array kProbes{1.0 / 32, 1.0 / 8, 0.25, 0.5, 0.75, 1.0, 1.5};
@@ -25,8 +29,9 @@ struct Row {
   Features features;
   Bin bin;               // Where the gap closed, or was censored.
   std::uint8_t outcome;  // Twice the span between probes where it did so, plus 1 if it closed.
-  bool settled;
-  float position;  // How far through the bin.
+  bool settled;          // It began a break-even or more ago, and was followed that long.
+  std::uint16_t period;  // When it began, in steps of about kPeriod, modulo kPeriods.
+  float position;        // How far through the bin.
 };
 
 Row RowOf(const Gap& gap, Instant now) {
@@ -36,7 +41,13 @@ Row RowOf(const Gap& gap, Instant now) {
   const auto span = std::ranges::count_if(kProbes, [&](double probe) { return probe < length; });
   const bool closed = gap.state == Gap::State::kClosed;
   const double position = (length - LowerEdgeOf(bin)) / (TtlOf(bin) - LowerEdgeOf(bin));
-  return {gap.features, bin, static_cast<std::uint8_t>(2 * span + (closed ? 1 : 0)), age >= 1,
+  const auto period = static_cast<std::uint64_t>(gap.start.time_since_epoch().count()) >>
+                      std::clamp(std::ilogb(gap.unit * kPeriod), 0, 62);
+  return {gap.features,
+          bin,
+          static_cast<std::uint8_t>(2 * span + (closed ? 1 : 0)),
+          age >= 1,
+          static_cast<std::uint16_t>(period % kPeriods),
           static_cast<float>(position)};
 }
 
@@ -56,7 +67,17 @@ Survival BreakEvenPrior() {
   return prior;
 }
 
-Survival Estimate(std::span<const Row> rows, const Survival& parent, double parent_weight) {
+// The chance that two of the rows began in the same period.
+double Crowding(std::span<const Row> rows) {
+  std::array<std::uint64_t, kPeriods> counts{};
+  std::uint64_t pairs = 0;
+  for (const Row& row : rows) pairs += 2 * counts[row.period]++;
+  return static_cast<double>(pairs) / static_cast<double>(rows.size() * rows.size());
+}
+
+// `parent` counts as `parent_gaps`, and as `parent_share` of the gaps at risk in each bin.
+Survival Estimate(std::span<const Row> rows, const Survival& parent, double parent_gaps,
+                  double parent_share) {
   // By bin: first the censored gaps, then the closed.
   std::array<std::array<double, 2>, kBinCount + 1> count{};
   std::array<std::array<double, 2>, kBinCount + 1> positions{};
@@ -65,14 +86,14 @@ Survival Estimate(std::span<const Row> rows, const Survival& parent, double pare
     positions[row.bin][row.outcome % 2] += row.position;
   }
   Survival survival{};
-  double beyond = count[kBinCount][0] + count[kBinCount][1];
+  double at_risk = count[kBinCount][0] + count[kBinCount][1];
   for (Bin bin = kBinCount; bin-- > 0;) {
     const auto [censored, closed] = count[bin];
-    const double at_risk = beyond + closed + positions[bin][0];
-    survival.hazard[bin] =
-        (closed + parent_weight * parent.hazard[bin]) / (at_risk + parent_weight);
+    at_risk += closed;
+    const double weight = parent_gaps + parent_share * at_risk;
+    survival.hazard[bin] = (closed + weight * parent.hazard[bin]) / (at_risk + weight);
     survival.position[bin] = (positions[bin][1] + 0.1 * parent.position[bin]) / (closed + 0.1);
-    beyond += censored + closed;
+    at_risk += censored;
   }
   return survival;
 }
@@ -92,15 +113,6 @@ Bin CheapestBin(const Survival& survival) {
     }
   }
   return best;
-}
-
-// Whether the rows are too young to say how their gaps end, and come from pages that break-even
-// has just served well. Their parent's other pages are then no reason to leave it.
-bool UnprovenButReused(std::span<const Row> rows) {
-  const auto reused = std::ranges::count_if(
-      rows, [](const Row& row) { return row.features[kLastGap] <= Encode(kLastGap, 1); });
-  return static_cast<std::size_t>(std::ranges::count(rows, true, &Row::settled)) < kFewSettled &&
-         2 * static_cast<std::size_t>(reused) > rows.size();
 }
 
 // How many rows had each outcome.
@@ -128,15 +140,15 @@ float Purity(const Outcomes& outcomes, const SpanValues& parent_hazard) {
   float lower = 0;
   for (std::size_t span = 0; span < kSpans; ++span) {
     const auto probe = static_cast<float>(kProbes[span]);
-    const float closed =
-        open * ((outcomes[2 * span + 1] + kSoft * parent_hazard[span]) / (at_risk[span] + kSoft));
+    const float closed = open * ((outcomes[2 * span + 1] + kParentGaps * parent_hazard[span]) /
+                                 (at_risk[span] + kParentGaps));
     hits_cost += closed * (lower + probe) / 2;
     open -= closed;
     const float saving = 1 - hits_cost - open * (probe + 1);
     squares += saving * saving;
     lower = probe;
   }
-  return rows * squares * 4 / kSpans;
+  return rows * squares / kSpans;
 }
 
 std::optional<Tree::Node> BestSplit(std::span<const Row> rows) {
@@ -176,21 +188,22 @@ std::optional<Tree::Node> BestSplit(std::span<const Row> rows) {
 }
 
 void GrowNode(Tree& tree, std::size_t i, std::span<Row> rows, const Survival& parent) {
-  const Survival survival = Estimate(rows, parent, i == 1 ? 2 : kParentWeight);
+  const Survival survival =
+      i == 1 ? Estimate(rows, parent, 2, 0)
+             : Estimate(rows, parent, kParentGaps, kParentPeriods * Crowding(rows));
   const bool may_split = 2 * i < tree.nodes.size() && rows.size() >= 2 * kSmallestLeaf;
   Tree::Node& node = tree.nodes[i];
   if (const auto split = may_split ? BestSplit(rows) : std::nullopt) {
     node = *split;
-    const std::size_t no = std::ranges::partition(rows, [&](const Row& row) {
-                             return node.Holds(row.features);
-                           }).size();
-    GrowNode(tree, 2 * i, rows.first(rows.size() - no), survival);
-    GrowNode(tree, 2 * i + 1, rows.last(no), survival);
+    const auto holds = [&](const Row& row) { return node.Holds(row.features); };
+    const std::span<Row> no = std::ranges::partition(rows, holds);
+    GrowNode(tree, 2 * i, rows.first(rows.size() - no.size()), survival);
+    GrowNode(tree, 2 * i + 1, no, survival);
     const Tree::Node& left = tree.nodes[2 * i];
     const Tree::Node& right = tree.nodes[2 * i + 1];
     if (left.leaf() && right.leaf() && left.ttl == right.ttl) node = left;
   } else {
-    node.ttl = UnprovenButReused(rows) ? kBreakEvenBin : CheapestBin(survival);
+    node.ttl = CheapestBin(survival);
   }
   node.gaps = static_cast<std::uint32_t>(rows.size());
 }
@@ -203,7 +216,11 @@ Tree Tree::Fit(std::span<const Gap> gaps, Instant now) {
   for (const Gap& gap : gaps) rows.push_back(RowOf(gap, now));
   Tree tree;
   tree.settled_gaps = static_cast<std::uint32_t>(std::ranges::count(rows, true, &Row::settled));
-  if (tree.settled_gaps >= kFewSettled) GrowNode(tree, 1, rows, BreakEvenPrior());
+  // Young gaps cannot show what break-even's hits are worth, so it stands until enough have
+  // settled.
+  if (tree.settled_gaps >= std::clamp<std::size_t>(rows.size() / 32, 32, 200)) {
+    GrowNode(tree, 1, rows, BreakEvenPrior());
+  }
   return tree;
 }
 
