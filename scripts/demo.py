@@ -28,7 +28,7 @@ class Use:
         return Use(*(a + b for a, b in zip(astuple(self), astuple(other))))
 
     def row(self, label: str, disk: int = 0) -> str:
-        return (f"{label:34}{self.requests:10,}{self.size / MIB:10.1f}{disk / MIB:10.1f}"
+        return (f"{label:30}{self.requests:10,}{self.size / MIB:10.1f}{disk / MIB:10.1f}"
                 f"{self.usd:12.6f}")
 
 
@@ -58,35 +58,40 @@ def query(cache: Cache, bucket: Path, layouts: dict[str, Layout]) -> tuple[Use, 
                 change["origin_bytes"], change["bill_usd"]))
 
 
+def compare(home: Path, bucket: Path, layouts: dict[str, Layout], prices: str) -> None:
+    runs = ["cold"] + ["warm"] * WARM_RUNS + ["after a restart"]
+    without, with_cache = Use(), Use()
+    print(f"\n{'--prices ' + prices:30}{'Requests':>10}{'MiB':>10}{'Disk MiB':>10}{'USD':>12}")
+    with Cache(home, bucket.parent, "--ram", "256MiB", "--prices", prices) as cache:
+        for index, run in enumerate(runs):
+            if run == "after a restart":
+                cache.restart()
+            direct, cached = query(cache, bucket, layouts)
+            without, with_cache = without + direct, with_cache + cached
+            disk = allocated_bytes(cache.cache_dir)
+            if index == 0:
+                print(direct.row("One query, no cache"))
+            if index == runs.index(run):
+                print(cached.row(f"One query, {run}", disk))
+    print(without.row(f"{len(runs)} queries, no cache"))
+    print(with_cache.row(f"{len(runs)} queries, ebbcache", disk),
+          f"  {without.usd / with_cache.usd:.1f}x less")
+
+
 def demo(scratch: Path) -> None:
     bucket = scratch / "origin/lake"
     (bucket / "events").mkdir(parents=True)
     keys = [f"events/part-{index:02}.parquet" for index in range(FILES)]
     layouts = {key: write_parquet(bucket / key, COLUMNS, ROW_GROUPS, ROWS) for key in keys}
     print(f"The origin is a directory with {FILES} Parquet files of {len(COLUMNS)} columns, "
-          f"{allocated_bytes(bucket) / MIB:.0f} MiB in all.\nA query reads {len(WANTED)} columns "
-          "over HTTP, with signed requests, and checks every byte.\n", flush=True)
+          f"{allocated_bytes(bucket) / MIB:.0f} MiB in all.\n"
+          f"A query reads {len(WANTED)} columns over HTTP with signed requests, and checks every "
+          "byte.\nRequests and MiB are those that reach the origin. USD is S3's list price plus "
+          "rent for RAM.", flush=True)
     time.sleep(2.1)  # A file that changed in the last 2 s is not cached.
-
-    runs = ["cold"] + ["warm"] * WARM_RUNS + ["after a restart"]
-    without, with_cache = Use(), Use()
-    print(f"{'':34}{'origin':>10}{'origin':>10}{'disk':>10}{'cost':>12}\n"
-          f"{'':34}{'requests':>10}{'MiB':>10}{'MiB':>10}{'USD':>12}")
-    with Cache(scratch, bucket.parent, "--ram", "256MiB") as cache:
-        for index, run in enumerate(runs):
-            if run == "after a restart":
-                cache.restart()
-            direct, cached = query(cache, bucket, layouts)
-            without, with_cache = without + direct, with_cache + cached
-            if index == 0:
-                print(direct.row("One query, no cache"))
-            if index == runs.index(run):
-                print(cached.row(f"One query, {run}", allocated_bytes(cache.cache_dir)))
-        print(f"\n{without.row(f'All {len(runs)} queries, no cache')}")
-        print(with_cache.row(f"All {len(runs)} queries, ebbcache",
-                             allocated_bytes(cache.cache_dir)))
-    print(f"\nThe bill is {without.usd / with_cache.usd:.1f}x lower at S3's same-region prices, "
-          "with listings and rent for RAM included.\n"
+    for prices in "same-region", "cross-region":
+        compare(scratch / prices, bucket, layouts, prices)
+    print("\nWithin a region bytes are free, so ebbcache fetches more of them to save requests.\n"
           "To serve your own buckets: build/ebbcache serve --origin aws  (see docs/clients.md)")
 
 
