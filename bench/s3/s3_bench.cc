@@ -1,9 +1,12 @@
-// What the endpoint pays to check a request's signature and its body.
+// What it costs to check a request's signature and its body, and to send one to the origin.
 #include <benchmark/benchmark.h>
 
 #include "base/check.h"
+#include "base/text.h"
 #include "s3/digest.h"
+#include "s3/reading.h"
 #include "s3/sigv4.h"
+#include "support/mock_http.h"
 
 namespace ebbcache::s3 {
 namespace {
@@ -26,6 +29,23 @@ void VerifyRangedGet(benchmark::State& state) {
   }
 }
 BENCHMARK(VerifyRangedGet);
+
+// From Origin::Get until a server on loopback has the request, over a connection that is open.
+void GetToWire(benchmark::State& state) {
+  using Steady = std::chrono::steady_clock;
+  std::atomic<Steady::time_point> arrived;
+  const testing::MockHttp server({.answer = [&](testing::MockRequest&) {
+    arrived = Steady::now();
+    return testing::MockReply{.body = "x"};
+  }});
+  const auto origin = *OpenS3Origin({.endpoint = server.url(), .credentials = {{"KEY", "secret"}}});
+  while (state.KeepRunning()) {
+    const Steady::time_point began = Steady::now();
+    EBB_CHECK(Fetch(*origin, {{"lake", "events/part-00017.parquet"}, Range{0, 1}}));
+    state.SetIterationTime(Seconds(arrived.load() - began));
+  }
+}
+BENCHMARK(GetToWire)->UseManualTime()->Unit(benchmark::kMicrosecond);
 
 void CheckBody(benchmark::State& state, const char* header) {
   const auto checksum = Checksum::Named(header);

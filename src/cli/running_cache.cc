@@ -52,7 +52,7 @@ Result<std::string> RunningCache::Send(s3::ForwardRequest request, std::string_v
   Error error = s3::ParseErrorReply(reply->head.status, reply->body);
   if (error.code == ErrorCode::kAccessDenied && backend_.credential_source.empty()) {
     error.message = "it needs a key: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
-  } else if (error.s3_code == "InvalidAccessKeyId" || error.s3_code == "SignatureDoesNotMatch") {
+  } else if (s3::RefusesCredentials(error)) {
     error.message =
         fmt::format("it refuses the key from {} ({})", backend_.credential_source, error.s3_code);
   }

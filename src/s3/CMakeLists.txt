@@ -1,5 +1,5 @@
 find_package(Boost 1.81 REQUIRED COMPONENTS json)
-find_package(CURL 7.85 REQUIRED)
+find_package(CURL 7.87 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(pugixml REQUIRED)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)

@@ -35,6 +35,7 @@ CurlHandle::CurlHandle(const std::string& url, std::span<const Header> headers,
   Set(CURLOPT_HTTP_CONTENT_DECODING, 0L);
   Set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   Set(CURLOPT_NOSIGNAL, 1L);
+  Set(CURLOPT_QUICK_EXIT, 1L);  // Or giving up on a name would wait for the resolver.
   if (const Result<Url> parsed = ParseUrl(url); parsed && parsed->IsLoopback()) {
     Set(CURLOPT_NOPROXY, "*");
   }

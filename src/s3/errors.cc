@@ -105,6 +105,13 @@ Error ParseErrorReply(int status, std::string_view body) {
   return error;
 }
 
+bool RefusesCredentials(const Error& error) {
+  const std::string& code = error.s3_code;
+  return code == "ExpiredToken" || code == "InvalidAccessKeyId" || code == "InvalidToken" ||
+         code == "InvalidTokenId" || code == "SignatureDoesNotMatch" ||
+         code == "TokenRefreshRequired";
+}
+
 std::string RegionInErrorReply(std::string_view body) {
   pugi::xml_document document;
   document.load_buffer(body.data(), body.size());

@@ -20,7 +20,9 @@ std::string ErrorXml(const Error& error, std::string_view resource = {});
 
 // What an error reply says, with its code and message. `body` may be empty, or not XML.
 Error ParseErrorReply(int status, std::string_view body);
-// The region that it says to sign for, if it does.
+// Whether the server does not know the key, the secret or the token.
+bool RefusesCredentials(const Error& error);
+// The region that an error reply says to sign for, if it does.
 std::string RegionInErrorReply(std::string_view body);
 
 }  // namespace ebbcache::s3

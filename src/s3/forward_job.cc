@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <boost/algorithm/string/replace.hpp>
 
-#include "s3/errors.h"
 #include "s3/job.h"
 #include "s3/jobs.h"
 #include "s3/upload_buffer.h"
@@ -47,6 +47,11 @@ ForwardRequest Readdressed(ForwardRequest request) {
   std::vector<Header> headers;
   for (Header& header : request.headers) {
     header.name = Lowered(header.name);
+    if (header.name == "x-amz-copy-source") {
+      // Origins disagree on what these mean. This is how ParseCopySource reads them.
+      boost::algorithm::replace_all(header.value, "+", "%20");
+      boost::algorithm::replace_all(header.value, "#", "%23");
+    }
     if (header.name == "content-encoding") {
       std::string others = WithoutAwsChunked(header.value);
       if (!others.empty()) encodings.push_back(std::move(others));
@@ -67,14 +72,6 @@ ForwardRequest Readdressed(ForwardRequest request) {
   headers.push_back({std::string(kPayloadHashHeader), request.payload_hash});
   request.headers = std::move(headers);
   return request;
-}
-
-// These replies quote the origin's own key, token or signed request.
-bool RevealsCredentials(std::string_view code) {
-  constexpr auto kCodes =
-      std::to_array<std::string_view>({"ExpiredToken", "InvalidAccessKeyId", "InvalidToken",
-                                       "SignatureDoesNotMatch", "TokenRefreshRequired"});
-  return std::ranges::find(kCodes, code) != kCodes.end();
 }
 
 bool IsRead(std::string_view method) { return method == "GET" || method == "HEAD"; }
@@ -134,15 +131,9 @@ class ForwardJob final : public Job {
     return Error{ErrorCode::kUnavailable, "the reply's head is cut short"};
   }
 
-  void OnRefusal(Reply reply, Error error) override {
+  void OnRefusal(Reply reply, const Error&) override {
     ReplyHead& head = reply.head;
-    if (request_.method != "HEAD" && head.status != 304) {
-      if (RevealsCredentials(error.s3_code)) {
-        error.message = "The origin does not accept the cache's credentials.";
-        reply.body = ErrorXml(error);
-      }
-      head.content_length = reply.body.size();
-    }
+    if (request_.method != "HEAD" && head.status != 304) head.content_length = reply.body.size();
     refusal_body_ = std::move(reply.body);
     if (gate_.Deliver([&] { return handler_->OnReply(head); }) == Flow::kStop) {
       return End(Cancelled());

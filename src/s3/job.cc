@@ -185,10 +185,15 @@ void Job::Refused(Reply reply) {
   } else {
     client_->Succeeded(retried_);
   }
-  OnRefusal(std::move(reply), std::move(error));
+  if (RefusesCredentials(error)) {
+    // Such a reply quotes our key, our token or our signed request.
+    error.message = "The origin does not accept the cache's credentials.";
+    reply.body = ErrorXml(error);
+  }
+  OnRefusal(std::move(reply), error);
 }
 
-void Job::OnRefusal(Reply, Error error) { End(error); }
+void Job::OnRefusal(Reply, const Error& error) { End(error); }
 
 void Job::Failed(const Error& error, bool maybe_applied) {
   if (!RetryLater(maybe_applied)) End(error.In(client_->endpoint.Identity()));

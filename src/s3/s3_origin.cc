@@ -22,8 +22,7 @@ Result<void> JudgeProbe(const Reply& reply, const std::string& credential_source
   const int status = reply.head.status;
   const Error error = ParseErrorReply(status, reply.body);
   const std::string& code = error.s3_code;
-  if (code == "InvalidAccessKeyId" || code == "SignatureDoesNotMatch" || code == "ExpiredToken" ||
-      code == "InvalidToken" || code == "InvalidTokenId") {
+  if (RefusesCredentials(error)) {
     return Error{ErrorCode::kAccessDenied,
                  fmt::format("it refuses the credentials from {} ({})", credential_source, code)};
   }

@@ -178,12 +178,10 @@ Result<std::vector<ObjectName>> ParseDeleteRequest(std::string_view bucket, std:
 
 Result<ObjectName> ParseCopySource(std::string_view value) {
   if (value.starts_with('/')) value.remove_prefix(1);
-  // Origins disagree on what a raw '#' means, and on whether '+' is a space. Clients encode both.
   const std::string_view raw = TakeUntil(value, '?');
   std::string path;
   Query query;
-  if (raw.find_first_of("#+") == std::string_view::npos && AppendDecoded(path, raw) &&
-      query.Parse(value)) {
+  if (AppendDecoded(path, raw) && query.Parse(value)) {
     std::string_view key = path;
     const std::string_view bucket = TakeUntil(key, '/');
     const auto version = query.Find("versionId");

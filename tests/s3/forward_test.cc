@@ -4,6 +4,7 @@
 #include "s3/s3_scenario.h"
 #include "s3/upload_buffer.h"
 #include "s3/uploading.h"
+#include "s3/xml.h"
 
 namespace ebbcache::s3 {
 namespace {
@@ -39,6 +40,14 @@ TEST(Forward, ReplacesTheClientsSignatureAndFramingAndDropsWhatS3DoesNotDefine) 
   }
   EXPECT_EQ(s.server.Find("b", "k")->bytes, "hello");
   EXPECT_EQ(s.server.Find("b", "k")->headers, (std::vector<Header>{{"x-amz-meta-empty", ""}}));
+}
+
+TEST(Forward, ACopySourceMeansTheSameToEveryOrigin) {
+  S3Scenario s;
+  s.server.Put("b", "a b#c", "hello");
+  EXPECT_EQ(StatusOfCall(s, {"PUT", "b", "k", {}, {{"x-amz-copy-source", "b/a+b#c"}}}), 200);
+  EXPECT_EQ(s.server.Requests()[0].header("x-amz-copy-source"), "b/a%20b%23c");
+  EXPECT_EQ(ParseCopySource("b/a+b#c")->key, "a b#c");
 }
 
 TEST(Forward, PassesRepliesOfAnyStatusAndCountsThem) {
