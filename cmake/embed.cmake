@@ -4,7 +4,7 @@ include_guard(GLOBAL)
 find_file(EBBCACHE_CHART_JS NAMES chart.min.js PATHS /usr/share/javascript/chart.js
           /usr/share/nodejs/chart.js/dist DOC "Chart.js 3 or later (Debian: libjs-chart.js)" REQUIRED)
 
-# ebb_embed(TARGET NAME FILE): lets TARGET's sources include "embedded/NAME.h", which defines the
+# ebb_embed(TARGET NAME FILE): lets TARGET's sources include <embedded/NAME.h>, which defines the
 # std::string_view ebbcache::embedded::NAME with FILE's text. Targets that embed the same file under
 # the same name share one copy.
 function(ebb_embed target name file)

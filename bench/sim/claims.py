@@ -9,7 +9,7 @@ paper's four policies, each evicting by GDSF.
 """
 from pathlib import Path
 
-from simulate import Result, make_parser, read_rows, simulate
+from bench.sim.simulate import Result, make_parser, read_rows, simulate
 
 PAPER = ["breakeven", "randomized", "perpage-breakeven", "perpage-randomized"]
 DAY = 86400

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from simulate import make_parser, read_rows, simulate
+from bench.sim.simulate import make_parser, read_rows, simulate
 
 Check = tuple[str, float, float, float]  # What, ours, expected, relative tolerance.
 

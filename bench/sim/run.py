@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from simulate import BUILD, make_parser
+from bench.sim.simulate import BUILD, make_parser
 
 CAPACITY = 4 << 30  # About a thirteenth of the default trace's distinct bytes.
 RENT = 500_000  # With a miss costing 1, a page of the mean size breaks even in 4 minutes.

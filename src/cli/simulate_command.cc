@@ -80,6 +80,10 @@ Result<std::vector<Candidate>> ParsePolicies(const SimulateArgs& args) {
   for (const std::string& name : names) {
     auto policy = Candidate::Parse(name, args.eviction.empty() ? "lru" : args.eviction);
     if (!policy) return policy.error().In("--policy");
+    if (policy->rental.starts_with("ttl:") && args.rent() == Rent{}) {
+      return Error{ErrorCode::kInvalidArgument,
+                   Quoted(name) + " needs a rent: with a rent of 0 nothing expires"};
+    }
     if (policy->takes_capacity()) policy->ram_in_front = args.ram_in_front;
     if (policy->ram_in_front > 0 && sim::TrainsOnFirstHalf(*policy)) {
       return Error{ErrorCode::kInvalidArgument, "--ram needs a policy that the server can run"};
@@ -252,18 +256,17 @@ Command SimulateCommand() {
       {"--report", "FILE", "Also write an HTML page with charts", Into(args->report)}};
   args->input.AddCostFlags(flags);
   args->input.AddFormatFlags(flags);
-  flags.insert(
-      flags.end(),
-      {{"--measure-from", "half|paper|TIME",
-        "Count costs from the middle request, from a day after it, from one of the trace's times, "
-        "or from a duration after its start",
-        [args](std::string_view text) { return SetMeasureFrom(*args, text); }},
-       {"--warm-up", "DURATION", "Start counting this much later still",
-        Into(args->input.conditions.window.warm_up, ParseDuration)},
-       {"--seed", "N", "For the randomized policies",
-        Into(args->input.conditions.seed, Between(0, UINT64_MAX)), "1"},
-       {"--threads", "N", "How many caches to run at once; one for each core by default",
-        Into(args->threads, Between(1, 1024))}});
+  flags.insert(flags.end(),
+               {{"--measure-from", "WHEN",
+                 "Count costs from half (the middle request), paper (a day after it), a time as "
+                 "the trace spells it, or a duration after its start",
+                 [args](std::string_view text) { return SetMeasureFrom(*args, text); }},
+                {"--warm-up", "DURATION", "Start counting this much later still",
+                 Into(args->input.conditions.window.warm_up, ParseDuration)},
+                {"--seed", "N", "For the randomized policies",
+                 Into(args->input.conditions.seed, Between(0, UINT64_MAX)), "1"},
+                {"--threads", "N", "How many caches to run at once; one for each core by default",
+                 Into(args->threads, Between(1, 1024))}});
   return {.name = "simulate",
           .summary = "Find what a cache would cost on a trace, and how big it should be",
           .details =

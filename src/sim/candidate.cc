@@ -26,7 +26,8 @@ Result<Candidate> Candidate::Parse(std::string_view name, std::string_view evict
                                           .per_page = policy::PerPageTrainer().Fit(Rent{1})});
   if (tier) return candidate;
   Error error = tier.error();
-  if (plus == std::string_view::npos) error.message += "; or lru, gdsf, s3fifo, opt or none";
+  if (name.find_first_of("+:") == std::string_view::npos)
+    error.message += "; or lru, gdsf, s3fifo, opt or none";
   return error;
 }
 

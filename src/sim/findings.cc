@@ -42,8 +42,9 @@ std::string FormatCount(std::uint64_t count) { return fmt::to_string(fmt::group_
 std::string FormatPercent(double fraction) { return fmt::format("{:.1f}%", 100 * fraction); }
 
 std::string DescribeTrace(const trace::Summary& summary) {
-  return fmt::format("{} requests for {} over {}.", FormatCount(summary.requests),
-                     FormatSize(summary.bytes), FormatDuration(summary.last - summary.first));
+  return fmt::format("{} request{} for {} over {}.", FormatCount(summary.requests),
+                     summary.requests == 1 ? "" : "s", FormatSize(summary.bytes),
+                     FormatDuration(summary.last - summary.first));
 }
 
 std::vector<std::string> DescribeNotes(const trace::Summary& summary) {

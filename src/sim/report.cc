@@ -1,5 +1,8 @@
 #include "sim/report.h"
 
+#include <embedded/kChartJs.h>
+#include <embedded/kReportPage.h>
+
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/json.hpp>
@@ -8,13 +11,16 @@
 
 #include "base/check.h"
 #include "base/text.h"
-#include "embedded/kChartJs.h"
-#include "embedded/kReportPage.h"
 
 namespace ebbcache::sim {
 namespace {
 
 namespace json = boost::json;
+
+std::string KindOf(const Candidate& policy) {
+  if (!policy.takes_capacity()) return policy.name;
+  return policy.kind == Candidate::Kind::kFixed ? "fixed" : "elastic";
+}
 
 // Runs every policy over the sweeps that the charts draw.
 class Sweeps {
@@ -46,11 +52,8 @@ class Sweeps {
       EBB_TRY(by_capacity);
       const auto by_rent = simulator_->Run(ByRent(policy));
       EBB_TRY(by_rent);
-      const bool elastic = policy.kind == Candidate::Kind::kElastic;
       series.push_back({{"name", policy.name},
-                        {"kind", elastic                   ? "elastic"
-                                 : policy.takes_capacity() ? "fixed"
-                                                           : policy.name},
+                        {"kind", KindOf(policy)},
                         {"byCapacity", Points(*by_capacity)},
                         {"byRent", Points(*by_rent)},
                         {"sizes", json::value_from(by_capacity->back().sizes)}});

@@ -65,10 +65,14 @@ Result<void> ForEachInput(const std::string& path,
   }
 
   std::vector<char> buffer(Input::kChunkBytes);
-  while (true) {
+  for (bool first = true;; first = false) {
     archive_entry* entry = nullptr;
     const int status = archive_read_next_header(source.get(), &entry);
-    if (status == ARCHIVE_EOF) return {};
+    if (status == ARCHIVE_EOF) {
+      // Zeros end a tar archive, whatever follows them.
+      if (!first || archive_format(source.get()) == ARCHIVE_FORMAT_EMPTY) return {};
+      return Error{ErrorCode::kCorrupt, name + ": it starts with zeros, or is an empty archive"};
+    }
     if (status < ARCHIVE_WARN) return Unreadable(source.get(), name);
     const char* member = archive_entry_pathname(entry);
     const bool plain = archive_format(source.get()) == ARCHIVE_FORMAT_RAW || member == nullptr;

@@ -130,6 +130,7 @@ bool HasDigit(std::string_view text) {
 Result<TableShape> FindTableShape(const Input& input, const ReadOptions& options) {
   // The earliest row that makes sense wins, so that no request is taken for a title.
   std::optional<TableShape> best;
+  std::optional<TableShape> damaged;
   int most_named = 0;
   Error problem = input.ErrorAt(
       1, options.format == Format::kMsr
@@ -137,6 +138,8 @@ Result<TableShape> FindTableShape(const Input& input, const ReadOptions& options
              : "found no header with time, key and size: name the columns, or number them, as in "
                "--columns time=1,key=2,size=3");
   for (const char delimiter : {',', '\t', ';', '|', ' '}) {
+    // After a row that may be a bad request or an unknown header, only a known header will do.
+    bool in_doubt = false;
     for (const auto& [line, row] : HeadRows(input.chunk(), delimiter)) {
       if (best && line >= best->first_line) break;
       TableShape shape{.delimiter = delimiter, .width = FilledWidth(row), .first_line = line};
@@ -164,14 +167,18 @@ Result<TableShape> FindTableShape(const Input& input, const ReadOptions& options
         problem = input.ErrorAt(line, matched.error().message);
       }
       shape.header.clear();
-      if (!row[0].starts_with("# ") && MatchPositions(row, options.columns, shape)) {
-        // Under a header that was not understood, the order of the columns is unknown.
-        if (named >= 2 || (is_text(kTime) && is_text(kSize) && delimiter != ' ')) break;
-        // Spaces part the words of a title too. Otherwise a bad first row is reported as one.
-        if (delimiter != ' ' || ParseTime(row[*shape.columns[kTime]], Duration(1))) best = shape;
+      if (in_doubt || row[0].starts_with("# ") || !MatchPositions(row, options.columns, shape)) {
+        continue;
+      }
+      if (ParseTime(row[*shape.columns[kTime]], Duration(1), options.time_format)) {
+        best = shape;
+      } else if (delimiter != ' ') {  // Spaces part the words of any title.
+        in_doubt = true;
+        if (!damaged && named < 2 && !(is_text(kTime) && is_text(kSize))) damaged = shape;
       }
     }
   }
+  if (!best && damaged && most_named < 2) return *damaged;  // Reading it names the bad cell.
   if (!best) return problem;
   return *best;
 }
