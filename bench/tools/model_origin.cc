@@ -144,7 +144,10 @@ class Session {
     if (model_.latency > Duration::zero()) std::this_thread::sleep_until(start_ + model_.latency);
     const std::string bucket = name.substr(0, name.find('/'));
     const auto found = model_.objects.find(name);
-    if (name.size() <= bucket.size() + 1) {
+    if (name.empty()) {
+      Reply("200 OK", "", "<ListAllMyBucketsResult><Buckets/></ListAllMyBucketsResult>");
+      verb_ = "BUCKETS";
+    } else if (name.size() <= bucket.size() + 1) {
       Reply("200 OK", "Content-Type: application/xml\r\n", Listing(model_, bucket, url));
       if (verb_ == "GET") verb_ = "LIST";
     } else if (found == model_.objects.end()) {
