@@ -82,8 +82,10 @@ void BlockStream::Begin(Locked& lock) {
   Version& version = supply_.version();
   const BlockSpan start =
       version.layout.Covering({range_.offset, std::min(range_.length, kFirstWindow)});
+  supply_.before_the_read = true;
   Plan(lock, range_.offset,
        supply_.Lacks({&start, 1}) ? core_.read_ahead.Widen(lock, version, range_) : Widening{});
+  supply_.before_the_read = false;
   core_.read_ahead.OnRead(lock, version, range_, supply_.missed() || supply_.used_a_guess());
 }
 

@@ -16,7 +16,7 @@ using policy::kNoSlot;
 
 enum class OnDisk : std::uint8_t { kNo, kWriting, kYes };
 
-// Hits read only `index` and `in_ram`, so the rest may change without stopping them.
+// Hits read only `index`, `in_ram` and `unread`, so the rest may change without stopping them.
 struct Block {
   std::uint32_t index = 0;
   std::uint32_t checksum = 0;        // Of the disk's copy.
@@ -24,9 +24,10 @@ struct Block {
   policy::Slot disk_slot = kNoSlot;  // Likewise. A pinned block has none.
   std::uint64_t last_read_ms : 48 = 0;
   OnDisk disk : 2 = OnDisk::kNo;
-  bool unread : 1 = false;   // In RAM, though nobody has asked for it yet.
   bool offered : 1 = false;  // The disk has had its chance at the RAM's copy.
-  bool in_ram = false;
+  std::uint8_t : 0;          // What follows is another memory location.
+  bool in_ram : 1 = false;
+  bool unread : 1 = false;  // In RAM, though nobody has asked for it yet.
 
   bool unused() const { return ram_slot == kNoSlot && disk == OnDisk::kNo; }
 };

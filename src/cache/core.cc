@@ -81,6 +81,7 @@ void Core::NoteHit(Locked& lock, const Hit& hit) {
   ++stats.hits;
   NoteRead(lock, *hit.version, hit.range, policy::Classify(hit.range, hit.version->size()),
            hit.time);
+  read_ahead.OnHit(*hit.version, hit.range, hit.time);
 }
 
 void Core::NoteRead(Locked& lock, Version& version, ByteRange range, Operation operation,
@@ -95,43 +96,47 @@ void Core::NoteRead(Locked& lock, Version& version, ByteRange range, Operation o
     options.on_read(
         {time, entry.name.bucket, entry.name.key, version.etag, version.size(), range, operation});
   }
-  Demand(lock, version, version.layout.Covering(range), {operation, range.length}, time);
+  Touch(lock, version, version.layout.Covering(range), {operation, range.length}, time);
 }
 
-bool Core::Demand(Locked& lock, Version& version, BlockSpan blocks, Purpose purpose,
-                  std::optional<Instant> time) {
-  std::uint64_t guessed = 0;
+bool Core::WantFills(Locked& lock, Version& version, BlockSpan blocks, Purpose purpose) {
+  bool guessed = false;
   for (const auto& fill : version.fills) {
     const BlockSpan shared = Overlap(blocks, fill->blocks);
     for (std::uint32_t index = shared.first; index < shared.end; ++index) {
       if (fill->Wanted(index)) continue;
+      guessed = true;
       fill->wanted[index - fill->blocks.first] = true;
       fill->purpose = purpose;
       if (fill->state == Fill::State::kComplete) disk.Store(lock, fill);
       Block* block = version.blocks.Find(index);
-      if (block == nullptr || block->unused()) guessed += version.layout.Bytes(index).length;
-      if (block != nullptr && fill->queued_for_disk) block->offered = true;
+      if (block == nullptr || block->unused()) {
+        stats.read_ahead_used_bytes += version.layout.Bytes(index).length;
+      } else if (fill->queued_for_disk) {
+        block->offered = true;
+      }
     }
   }
+  return guessed;
+}
 
+void Core::Touch(Locked& lock, Version& version, BlockSpan blocks, Purpose purpose, Instant time) {
+  WantFills(lock, version, blocks, purpose);
   std::vector<BlockSpan> owed;
-  const Instant now = time.value_or(lock.now());
-  const bool disk_accepts = disk.accepting(lock.now());
   for (Block& block : version.blocks.In(blocks)) {
-    if (!time && !block.unread) continue;
-    if (block.unread) guessed += version.layout.Bytes(block.index).length;
-    block.unread = false;
-    if (block.ram_slot != kNoSlot) ram.Touch(version, block, purpose, now);
+    if (block.unread) {  // Never while replaying a hit.
+      block.unread = false;
+      stats.read_ahead_used_bytes += version.layout.Bytes(block.index).length;
+    }
+    if (block.ram_slot != kNoSlot) ram.Touch(version, block, purpose, time);
     if (block.disk != OnDisk::kNo) {
-      disk.Touch(version, block, purpose, now);
-    } else if (block.in_ram && !block.offered && disk_accepts) {
+      disk.Touch(version, block, purpose, time);
+    } else if (block.in_ram && !block.offered && disk.accepting(lock.now())) {
       block.offered = true;
       AppendIndex(owed, block.index);
     }
   }
-  for (const BlockSpan span : owed) ram.CopyToDisk(lock, version, span);
-  stats.read_ahead_used_bytes += guessed;
-  return guessed > 0;
+  for (const BlockSpan span : owed) ram.CopyToDisk(lock, version, span, purpose);
 }
 
 void Core::Retire(Locked& lock, Entry& entry) {

@@ -61,10 +61,11 @@ class Core : public std::enable_shared_from_this<Core> {
 
   // Counts a read that was answered, and tells the tiers of it.
   void NoteRead(Locked& lock, Version& version, ByteRange range, Operation operation, Instant time);
-  // Says that somebody now wants `blocks`, so that those fetched on a guess stay and reach the
-  // disk. With `time`, it is also a fresh access to the rest. Returns whether any had been a guess.
-  bool Demand(Locked& lock, Version& version, BlockSpan blocks, Purpose purpose,
-              std::optional<Instant> time);
+  // Tells the tiers of an access to `blocks`. Those fetched on a guess now stay, and reach the
+  // disk.
+  void Touch(Locked& lock, Version& version, BlockSpan blocks, Purpose purpose, Instant time);
+  // The part of Touch that concerns fills under way. Returns whether any of it was a guess.
+  bool WantFills(Locked& lock, Version& version, BlockSpan blocks, Purpose purpose);
   // Drops the entry's version, if it has one.
   void Retire(Locked& lock, Entry& entry);
 

@@ -128,7 +128,7 @@ Result<void> Complete(Core& core, const Declared& declared) {
     const Purpose purpose{Operation::kDeclared, BytesIn(version, declared.blocks)};
     for (const BlockSpan span : declared.blocks) {
       for (Block& block : version.blocks.In(span)) block.offered = false;
-      core.Demand(lock, version, span, purpose, lock.now());
+      core.Touch(lock, version, span, purpose, lock.now());
     }
     missing = BlocksWhere(version, declared.blocks, [](const Block* block) {
       return block == nullptr || (!block->in_ram && block->disk != OnDisk::kYes);

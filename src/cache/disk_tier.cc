@@ -99,6 +99,7 @@ std::uint64_t DiskTier::DropPopped(std::uint64_t key, bool evicted, Instant now)
   Version& version = *core_.catalog.FindVersion(Version::IdOf(key));
   Block& block = *version.blocks.Find(Version::BlockOf(key));
   if (evicted) ghosts_.NoteEvicted(version, block.index);
+  if (!evicted) block.offered = false;  // Its next read, even from RAM, earns it a new TTL.
   block.disk_slot = kNoSlot;
   Drop(version, block, now);
   return version.Charge(block.index);

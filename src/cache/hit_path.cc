@@ -23,14 +23,14 @@ Entry* Core::FindHit(const ReadRequest& request, Instant now, Selection& selecti
   Entry* entry = catalog.Find({request.bucket, request.key, request.version_id});
   if (entry == nullptr || !entry->version || !entry->activity) return nullptr;
   const Activity& activity = *entry->activity;
-  if (!activity.info || !activity.freshness.Covers(request, now) || activity.freshness.torn(now) ||
-      ReadAhead::IsWatching(activity, now)) {
+  if (!activity.info || !activity.freshness.Covers(request, now) || activity.freshness.torn(now)) {
     return nullptr;
   }
   selection = Select(request, *activity.info);
   if (selection.refusal) return nullptr;
   if (!selection.has_body) return entry;
-  bytes = ram.Find(*entry->version, selection.range);
+  // The first read of a guess takes the long way, so that read-ahead hears of it at once.
+  bytes = ram.Find(*entry->version, selection.range, false);
   return bytes.size == selection.range.length ? entry : nullptr;
 }
 
@@ -66,7 +66,7 @@ std::optional<std::size_t> Core::TryRead(const ReadRequest& request, std::byte* 
       if (entry == nullptr) return std::nullopt;
       full = LogHit(lane, *entry, selection, now);
     }
-    bytes.CopyTo(out, bytes.size);
+    ram.file().Read(bytes.offset, {out, bytes.size});
     CountSent(lane, bytes.size);
   }
   if (full) const Locked replay(*this, Locked::Hits::kGoOn);
@@ -80,7 +80,7 @@ std::pair<std::size_t, std::size_t> Core::SendFromRam(Version& version, ByteRang
   Bytes bytes;
   {
     const std::lock_guard state(lane.state);
-    bytes = ram.Find(version, {range.offset, std::min(range.length, 8_MiB)});
+    bytes = ram.Find(version, {range.offset, std::min(range.length, 8_MiB)}, true);
   }
   if (bytes.size == 0) return {0, 0};
   const std::size_t taken = sink.Write(bytes);

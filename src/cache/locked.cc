@@ -39,6 +39,7 @@ Locked::Locked(Core& core, Hits hits) : core_(core), hits_(hits) {
     TakeLog(lane, core_.replayed_);
   }
   replay();
+  core_.read_ahead.CatchUp(*this);
 }
 
 Locked::~Locked() {

@@ -92,7 +92,7 @@ Result<std::unique_ptr<ObjectCache>> ObjectCache::Open(std::shared_ptr<Origin> o
   EBB_TRY(ram_policy);
   auto disk_policy = MakePolicy(options, options.disk_bytes, options.prices.disk_rent);
   EBB_TRY(disk_policy);
-  auto memory = store::MemoryFile::Create();
+  auto memory = store::MemoryFile::Create(options.ram_bytes);
   EBB_TRY(memory);
   cache::Core::Parts parts{std::move(*ram_policy), std::move(*disk_policy), std::move(*memory)};
   if (options.disk_bytes > 0) {

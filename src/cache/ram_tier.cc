@@ -18,11 +18,11 @@ constexpr int kRamExpiriesPerPass = 2048;
 
 bool RamTier::enabled() const { return core_.options.ram_bytes > 0; }
 
-Bytes RamTier::Find(Version& version, ByteRange range) const {
+Bytes RamTier::Find(Version& version, ByteRange range, bool unread_too) const {
   const BlockSpan span = version.layout.Covering(range);
   std::uint32_t end = span.first;
   for (const Block& block : version.blocks.In(span)) {
-    if (block.index != end || !block.in_ram) break;
+    if (block.index != end || !block.in_ram || (block.unread && !unread_too)) break;
     ++end;
   }
   if (end == span.first) return {};
@@ -57,8 +57,8 @@ void RamTier::Store(Locked& lock, const std::shared_ptr<Fill>& fill) {
   Kick(lock);
 }
 
-void RamTier::CopyToDisk(Locked& lock, Version& version, BlockSpan blocks) {
-  copies_.push_back({version.shared_from_this(), blocks});
+void RamTier::CopyToDisk(Locked& lock, Version& version, BlockSpan blocks, Purpose purpose) {
+  copies_.push_back({version.shared_from_this(), blocks, purpose});
   bytes_to_copy_ += version.layout.Bytes(blocks).length;
   Kick(lock);
 }
@@ -118,7 +118,7 @@ std::vector<RamTier::Move> RamTier::StartCopies(Locked& lock) {
   std::uint64_t bytes = 0;
   while (!copies_.empty() && bytes < kRamBytesPerPass &&
          core_.transit.Room(Fill::Source::kOrigin, true) > 0) {
-    auto& [version, rest] = copies_.front();
+    auto& [version, rest, purpose] = copies_.front();
     const ByteRange all = version->layout.Bytes(rest);
     const BlockSpan span =
         version->layout.Covering({all.offset, std::min(all.length, policy::kPartBytes)});
@@ -127,10 +127,9 @@ std::vector<RamTier::Move> RamTier::StartCopies(Locked& lock) {
       if (block.in_ram && block.disk == OnDisk::kNo) AppendIndex(runs, block.index);
     }
     for (const BlockSpan run : runs) {
-      const Purpose purpose{.read_bytes = version->layout.Bytes(run).length};
       moves.push_back({core_.transit.Start(lock, Fill::Source::kRam, *version, run, purpose), run,
                        version->ram_region});
-      bytes += purpose.read_bytes;
+      bytes += version->layout.Bytes(run).length;
     }
     bytes_to_copy_ -= version->layout.Bytes(span).length;
     rest.first = span.end;
@@ -214,6 +213,7 @@ void RamTier::Pass() {
   }
   if (!punches.empty()) core_.lanes.WaitForSenders();
   for (const ByteRange punch : punches) file_.Punch(punch);
+  for (const ByteRange region : regions) file_.Unmap(region.offset, region.length);
   for (Move& write : writes) {
     const ByteRange bytes = write.fill->version->layout.Bytes(write.blocks);
     write.failed = !file_.Write(write.region + bytes.offset, write.fill->At(bytes));

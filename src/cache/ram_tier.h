@@ -30,15 +30,17 @@ class RamTier {
   // Requires: the block has a slot.
   void Touch(const Version& version, const Block& block, Purpose purpose, Instant now);
   // Hands the disk those of `blocks` that are still here, soon.
-  void CopyToDisk(Locked& lock, Version& version, BlockSpan blocks);
+  void CopyToDisk(Locked& lock, Version& version, BlockSpan blocks, Purpose purpose);
   void DropAll(Locked& lock, Version& version);
 
   // Calls `done` once all that was asked for so far has been done or handed to the disk.
   void Flush(Locked& lock, std::function<void()> done);
   void Maintain(Locked& lock);
 
-  // The bytes from the start of `range` that are here. Requires: a lane's state, or the lock.
-  Bytes Find(Version& version, ByteRange range) const;
+  // The bytes from the start of `range` that are here, up to the first unread block unless
+  // `unread_too`. Requires: a lane's state, or the lock.
+  Bytes Find(Version& version, ByteRange range, bool unread_too) const;
+  const store::MemoryFile& file() const { return file_; }
 
   policy::Tier& policy() { return policy_; }
   std::uint64_t bytes_to_copy() const { return bytes_to_copy_; }
@@ -47,6 +49,7 @@ class RamTier {
   struct Copy {
     std::shared_ptr<Version> version;
     BlockSpan blocks;
+    Purpose purpose;
   };
   // Blocks of a fill, and where they go in the file or come from.
   struct Move {

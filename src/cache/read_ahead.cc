@@ -15,6 +15,7 @@ constexpr std::size_t kMostWatched = 256;
 constexpr std::size_t kMostScanFiles = 100'000;
 constexpr std::size_t kMostWatchedFiles = 1024;
 constexpr std::uint64_t kMostMapBytes = 32_MiB;
+constexpr std::size_t kMostHitsKept = 512;
 constexpr int kMostCredit = 256;
 
 // Whether a file within two places of this one passes `test`.
@@ -201,6 +202,17 @@ void ReadAhead::OnRead(Locked& lock, Version& version, ByteRange range, bool nee
   if (spot.file.map == ScannedFile::Map::kLoading && spot.file.unmapped_reads.size() < 256) {
     spot.file.unmapped_reads.push_back(range);
   }
+}
+
+void ReadAhead::OnHit(Version& version, ByteRange range, Instant time) {
+  if (hits_.size() < kMostHitsKept && IsWatching(*version.entry->activity, time)) {
+    hits_.emplace_back(version.shared_from_this(), range);
+  }
+}
+
+void ReadAhead::CatchUp(Locked& lock) {
+  for (const auto& [version, range] : hits_) OnRead(lock, *version, range, false);
+  hits_.clear();
 }
 
 void ReadAhead::Resume(Locked& lock) {

@@ -17,16 +17,15 @@ class ReadAhead {
  public:
   explicit ReadAhead(Core& core);
 
-  // Whether reads of this object must reach OnRead, hits included. A lane's state is lock enough.
-  static bool IsWatching(const Activity& activity, Instant now) {
-    return activity.scan && now < activity.scan->watched_until;
-  }
-
   void OnListing(const Listing& listing, std::span<const std::shared_ptr<Entry>> entries);
   // What to bring along with a read that misses. OnRead must follow.
   Widening Widen(Locked& lock, Version& version, ByteRange range);
   // `needed_us` says that the read missed, or would have but for a guess.
   void OnRead(Locked& lock, Version& version, ByteRange range, bool needed_us);
+
+  // Keeps a replayed hit for CatchUp, which needs hits to be stopped, if its scan is being watched.
+  void OnHit(Version& version, ByteRange range, Instant time);
+  void CatchUp(Locked& lock);
 
   // There may be room for guesses again.
   void Resume(Locked& lock);
@@ -41,6 +40,10 @@ class ReadAhead {
     ScannedFile& file;
     Version& version;
   };
+
+  static bool IsWatching(const Activity& activity, Instant now) {
+    return activity.scan && now < activity.scan->watched_until;
+  }
 
   // read_ahead.cc: following the client.
   static Spot SpotOf(const std::shared_ptr<Scan>& scan, std::uint32_t place, Version& version);
@@ -70,6 +73,7 @@ class ReadAhead {
   const std::uint64_t horizon_;        // The most bytes that one scan may be ahead of its client.
   const std::uint64_t request_bytes_;  // As many as are worth a request.
   std::vector<std::shared_ptr<Scan>> watched_;
+  std::vector<std::pair<std::shared_ptr<Version>, ByteRange>> hits_;
   std::deque<std::weak_ptr<Scan>> unfinished_;  // Listings whose next page may come.
 
   std::map<FileId, std::shared_ptr<const ChunkMap>> maps_;

@@ -29,10 +29,15 @@ void Supply::Hold(const std::shared_ptr<Fill>& fill) {
 }
 
 void Supply::Join(Locked& lock, std::span<const BlockSpan> spans) {
-  if (purpose_.operation != Operation::kReadAhead) {
-    for (const BlockSpan span : spans) {
-      used_a_guess_ = core_.Demand(lock, *version_, span, purpose_, std::nullopt) || used_a_guess_;
+  for (const BlockSpan span : Asked(spans)) {
+    std::vector<BlockSpan> unread;
+    for (const Block& block : version_->blocks.In(span)) {
+      if (block.unread) AppendIndex(unread, block.index);
     }
+    const bool joined_a_guess = core_.WantFills(lock, *version_, span, purpose_);
+    used_a_guess_ = used_a_guess_ || joined_a_guess || !unread.empty();
+    if (before_the_read) continue;
+    for (const BlockSpan run : unread) core_.Touch(lock, *version_, run, purpose_, lock.now());
   }
   for (const auto& fill : version_->fills) {
     if (Touches(spans, fill->blocks)) Hold(fill);
@@ -43,10 +48,10 @@ void Supply::Fetch(Locked& lock, std::span<const BlockSpan> spans, const Widenin
   Join(lock, spans);
   std::vector<BlockSpan> all = widening.blocks;
   all.insert(all.end(), spans.begin(), spans.end());
-  const auto wanted = purpose_.operation == Operation::kReadAhead ? spans.first(0) : spans;
+
   for (const BlockSpan get : PlanMissing(core_, *version_, all, widening.bridging, fills_)) {
     if (Touches(spans, get)) {
-      Hold(core_.fetcher.Fetch(lock, *version_, get, purpose_, wanted));
+      Hold(core_.fetcher.Fetch(lock, *version_, get, purpose_, Asked(spans)));
     } else if (widening.may_add_requests) {
       core_.fetcher.Fetch(lock, *version_, get, purpose_, {});
     }

@@ -47,7 +47,15 @@ class Supply {
   bool missed() const { return missed_; }
   bool used_a_guess() const { return used_a_guess_; }
 
+  // Set while Core::NoteRead is still to come. It will touch the blocks, and must be the only one
+  // to.
+  bool before_the_read = false;
+
  private:
+  // Reading ahead is not asking.
+  std::span<const BlockSpan> Asked(std::span<const BlockSpan> spans) const {
+    return purpose_.operation == Operation::kReadAhead ? spans.first(0) : spans;
+  }
   void Join(Locked& lock, std::span<const BlockSpan> spans);
   void Hold(const std::shared_ptr<Fill>& fill);
 

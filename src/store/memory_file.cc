@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
+#include <cstring>
 
 #include "base/check.h"
 #include "base/text.h"
@@ -23,7 +24,7 @@ std::uint64_t RegionSize(std::uint64_t size) {
 
 }  // namespace
 
-Result<MemoryFile> MemoryFile::Create() {
+Result<MemoryFile> MemoryFile::Create(std::uint64_t capacity) {
   MemoryFile file;
   file.fd_ = UniqueFd(memfd_create("ebbcache-ram", MFD_CLOEXEC));
   if (!file.fd_) return SystemError("cannot create the RAM tier", errno);
@@ -40,12 +41,38 @@ Result<MemoryFile> MemoryFile::Create() {
   file.Punch({Volume::kPageBytes, Volume::kPageBytes});
   file.spliceable_ = small_page && file.AllocatedBytes() == many.size() - Volume::kPageBytes;
   file.Punch({0, 4_MiB});
+  const std::size_t reach = store::WholePages(std::min(capacity, 256_GiB)) * 64;
+  if (void* map = mmap(nullptr, reach, PROT_READ, MAP_SHARED, file.fd(), 0); map != MAP_FAILED) {
+    file.mapped_ = {static_cast<std::byte*>(map), Unmapper{reach}};
+    madvise(map, reach, MADV_DONTDUMP);
+  }
   return file;
+}
+
+void MemoryFile::Unmapper::operator()(std::byte* data) const { munmap(data, size); }
+
+void MemoryFile::Read(std::uint64_t offset, std::span<std::byte> out) const {
+  if (out.size() > 64_KiB || offset + out.size() > mapped_.get_deleter().size) {
+    ReadMemoryFile(fd(), offset, out);
+  } else if (!out.empty()) {
+    std::memcpy(out.data(), mapped_.get() + offset, out.size());
+  }
+}
+
+void MemoryFile::Unmap(std::uint64_t start, std::uint64_t size) const {
+  const std::uint64_t reach = mapped_.get_deleter().size;
+  if (start >= reach || size < 4_MiB) return;  // A smaller one shares its tables with others.
+  const std::size_t length = std::min(RegionSize(size), reach - start);
+  EBB_CHECK(mmap(mapped_.get() + start, length, PROT_READ, MAP_SHARED | MAP_FIXED, fd(),
+                 static_cast<off_t>(start)) != MAP_FAILED);
+  madvise(mapped_.get() + start, length, MADV_DONTDUMP);
 }
 
 std::uint64_t MemoryFile::Reserve(std::uint64_t size) {
   std::vector<std::uint64_t>& released = released_[std::countr_zero(RegionSize(size))];
-  if (released.empty()) return std::exchange(end_, end_ + RegionSize(size));
+  const bool huge = size > 1_GiB || small_end_ + RegionSize(size) > kHugeStart;
+  std::uint64_t& end = huge ? huge_end_ : small_end_;
+  if (released.empty()) return std::exchange(end, end + RegionSize(size));
   const std::uint64_t start = released.back();
   released.pop_back();
   return start;

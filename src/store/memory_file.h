@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -22,7 +23,8 @@ namespace ebbcache::store {
 // Reserve and Release need one caller at a time. The rest is thread-safe.
 class MemoryFile {
  public:
-  static Result<MemoryFile> Create();
+  // `capacity` is the most that will be written at a time.
+  static Result<MemoryFile> Create(std::uint64_t capacity);
 
   // The start of a region of `size` bytes that is all holes. It takes no memory.
   std::uint64_t Reserve(std::uint64_t size);
@@ -34,15 +36,30 @@ class MemoryFile {
   // Frees every page that `range` touches. Requires: it starts on a page.
   void Punch(ByteRange range) const;
 
+  // Like ReadMemoryFile, but a small read needs no system call: the file's start is mapped, as far
+  // as page tables of an eighth of the capacity would reach.
+  void Read(std::uint64_t offset, std::span<std::byte> out) const;
+  // Frees the page tables that Read made for a region that is all holes.
+  void Unmap(std::uint64_t start, std::uint64_t size) const;
+
   int fd() const { return fd_.get(); }
   // False if the kernel backs the file with huge pages, which a punch may zero in place.
   bool spliceable() const { return spliceable_; }
   std::uint64_t AllocatedBytes() const;
 
  private:
+  static constexpr std::uint64_t kHugeStart = 16384_GiB;
+
+  struct Unmapper {
+    std::size_t size;
+    void operator()(std::byte* data) const;
+  };
+
   UniqueFd fd_;
+  std::unique_ptr<std::byte, Unmapper> mapped_{nullptr, Unmapper{0}};
   bool spliceable_ = false;
-  std::uint64_t end_ = 0;
+  std::uint64_t small_end_ = 0;  // Huge regions lie far beyond, to leave the mapping to the others.
+  std::uint64_t huge_end_ = kHugeStart;
   std::array<std::vector<std::uint64_t>, 64> released_;  // By the logarithm of their size.
 };
 

@@ -19,6 +19,9 @@ struct CacheSetup {
   const char* policy;
   std::uint64_t ram_bytes;
   std::uint64_t disk_bytes;
+  // The cache copies blocks from RAM to disk in the background, so the disk's policy hears of one
+  // read's blocks in another order than the simulator's does. Only a learner can tell.
+  double tolerance = 0;
 };
 
 void PrintTo(const CacheSetup& setup, std::ostream* out) { *out << setup.name; }
@@ -83,17 +86,24 @@ TEST_P(SameBill, FromTheCacheAndFromTheSimulator) {
   EXPECT_GT(real.ram_expired_bytes, 0U);
   EXPECT_EQ(real.ram_evicted_bytes > 0, setup.ram_bytes < 8_MiB);
   EXPECT_EQ(simulated.requests, real.reads);
-  EXPECT_EQ(simulated.misses, real.reads - real.hits);
-  EXPECT_EQ(simulated.gets, real.origin_gets);
-  EXPECT_EQ(simulated.miss_bytes, real.origin_bytes);
+  EXPECT_NEAR(simulated.misses, real.reads - real.hits, setup.tolerance * simulated.misses);
+  EXPECT_NEAR(simulated.gets, real.origin_gets, setup.tolerance * simulated.gets);
+  EXPECT_NEAR(simulated.miss_bytes, real.origin_bytes, setup.tolerance * simulated.miss_bytes);
   // A trace holds no HEADs.
   const Money bill = real.bill.total() - policy::BilledCost(prices, real.origin_heads, 0);
-  EXPECT_NEAR(simulated.bill().usd, bill.usd, bill.usd * 1e-5);
+  EXPECT_NEAR(simulated.bill().usd, bill.usd, bill.usd * (1e-5 + setup.tolerance));
 }
 
 INSTANTIATE_TEST_SUITE_P(Caches, SameBill,
                          ::testing::Values(CacheSetup{"BreakEven", "breakeven", 64_MiB, 0},
-                                           CacheSetup{"FullLru", "breakeven+lru", 1_MiB, 0}),
+                                           CacheSetup{"Randomized", "randomized", 64_MiB, 0},
+                                           CacheSetup{"Learned", "learned", 64_MiB, 0},
+                                           CacheSetup{"FullLru", "breakeven+lru", 1_MiB, 0},
+                                           CacheSetup{"FullGdsf", "breakeven+gdsf", 1_MiB, 0},
+                                           CacheSetup{"FullS3Fifo", "ttl:20s+s3fifo", 1_MiB, 0},
+                                           CacheSetup{"BothTiers", "breakeven", 64_MiB, 1_GiB},
+                                           CacheSetup{"BothTiersLearned", "learned", 64_MiB, 1_GiB,
+                                                      0.01}),
                          ::testing::PrintToStringParamName());
 
 }  // namespace

@@ -18,7 +18,7 @@ std::span<const std::byte> BytesOf(std::string_view text) { return std::as_bytes
 TEST(Checksum, IsCrc32c) { EXPECT_EQ(store::Checksum(BytesOf("123456789")), 0xe3069283U); }
 
 TEST(MemoryFile, PunchingGivesTheMemoryBack) {
-  store::MemoryFile file = *store::MemoryFile::Create();
+  store::MemoryFile file = *store::MemoryFile::Create(8_MiB);
   const std::uint64_t region = file.Reserve(1000_GiB);
   ASSERT_OK(file.Write(region + 500_GiB, BytesOf(PatternBytes(8_MiB))));
   EXPECT_EQ(file.AllocatedBytes(), 8_MiB);
@@ -27,7 +27,7 @@ TEST(MemoryFile, PunchingGivesTheMemoryBack) {
 }
 
 TEST(MemoryFile, BytesQueuedForASlowReaderSurviveAPunchAndReuse) {
-  store::MemoryFile file = *store::MemoryFile::Create();
+  store::MemoryFile file = *store::MemoryFile::Create(8_MiB);
   if (!file.spliceable()) GTEST_SKIP() << "this kernel uses huge pages, so hits are copied";
   const std::string sent = PatternBytes(50'000);
   ASSERT_OK(file.Write(0, BytesOf(sent)));
