@@ -51,6 +51,7 @@ CurlHandle::~CurlHandle() {
 
 std::string CurlHandle::Describe(CURLcode code) const {
   const std::string_view detail = Trimmed(error_.data());
+  if (detail.ends_with("wrong version number")) return "it does not speak HTTPS: try http://";
   return std::string(detail.empty() ? curl_easy_strerror(code) : detail);
 }
 

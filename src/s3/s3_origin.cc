@@ -33,7 +33,8 @@ Result<void> JudgeProbe(const Reply& reply, const std::string& credential_source
   if (status == 400 && reply.body.find("HTTPS") != std::string::npos) {
     return Error{.message = "it speaks HTTPS: begin the URL with https://"};
   }
-  if (reply.body.find("<ListBucketResult") != std::string::npos) {
+  if (reply.body.find("<ListBucketResult") != std::string::npos || code == "NoSuchBucket" ||
+      code == "NoSuchKey") {
     return Error{.message = "the URL names a bucket: give the server's own address"};
   }
   if (!code.empty() || ParseBuckets(reply.body) ||

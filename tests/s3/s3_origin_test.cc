@@ -195,6 +195,9 @@ TEST(S3Origin, TheStartUpCheckNamesWhatIsWrong) {
   EXPECT_OK(s.upstream().Check());
   s.server.Tamper([](const MockRequest&, MockReply& reply) { reply = {.body = "<html></html>"}; });
   EXPECT_TRUE(Fails(s.upstream().Check(), ErrorCode::kInvalidArgument, "not an S3 server"));
+  s.server.Tamper(
+      [](const MockRequest&, MockReply& reply) { reply = MockError(404, "NoSuchBucket"); });
+  EXPECT_TRUE(Fails(s.upstream().Check(), ErrorCode::kInvalidArgument, "names a bucket"));
   s.server.GoDown();
   EXPECT_TRUE(Fails(s.upstream().Check(), ErrorCode::kUnavailable, s.server.url()));
 
