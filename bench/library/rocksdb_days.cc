@@ -8,6 +8,7 @@
 
 #include <CLI/CLI.hpp>
 #include <array>
+#include <map>
 #include <numbers>
 #include <numeric>
 #include <optional>
@@ -81,11 +82,15 @@ class Days {
                           settings_.seed)) {}
 
   void Report() {
-    std::vector<Run> sweep;
+    std::map<int, Run> sweep;
     std::array<double, 3> sums{};
     for (const double break_even : settings_.break_evens) {
-      const Run peak = Lru(BestCapacity(sweep, break_even, true), real());
-      const Run whole = Lru(BestCapacity(sweep, break_even, false), real());
+      const auto best_lru = [&](bool for_peak) {
+        const Run& best = CheapestLru(sweep, break_even, for_peak);
+        return real() ? Lru(best.capacity, true) : best;
+      };
+      const Run peak = best_lru(true);
+      const Run whole = best_lru(false);
       const Run elastic = Elastic(break_even);
       const double bound = LeastCost(break_even);
       fmt::print("\nA block breaks even in {}% of a day\n{:<28}{:>12}{:>10}{:>12}{:>14}\n",
@@ -137,16 +142,21 @@ class Days {
     });
   }
 
-  // Tries sizes a fifth apart, until well past the cheapest. `sweep` keeps the runs.
-  std::uint64_t BestCapacity(std::vector<Run>& sweep, double break_even, bool for_peak) const {
-    std::size_t best = 0;
-    for (std::size_t i = 0; i <= best + 3; ++i) {
-      if (i == sweep.size()) {
-        sweep.push_back(Lru(i == 0 ? 64_KiB : sweep.back().capacity * 6 / 5, false));
-      }
-      if (sweep[i].Cost(break_even, for_peak) < sweep[best].Cost(break_even, for_peak)) best = i;
+  // Descends through sizes a fifth apart, from that of the blocks which are worth their rent.
+  // `tried` keeps the runs.
+  const Run& CheapestLru(std::map<int, Run>& tried, double break_even, bool for_peak) const {
+    const auto cost = [&](int step) {
+      if (!tried.contains(step)) tried[step] = Lru(std::llround(std::pow(1.2, step)), false);
+      return tried[step].Cost(break_even, for_peak);
+    };
+    const double reads = ReadsInMinute(settings_, kMinutesPerDay / (for_peak ? 2 : 4));
+    const auto worthy = std::ranges::count_if(
+        shares_, [&](double share) { return share * reads * break_even * kMinutesPerDay >= 1; });
+    int step = static_cast<int>(std::log((worthy + 1) * kBlockBytes) / std::log(1.2));
+    for (const int direction : {1, -1}) {
+      while (cost(step + direction) < cost(step)) step += direction;
     }
-    return sweep[best].capacity;
+    return tried[step];
   }
 
   // Reads are independent, so no cache that cannot see the future does better than to keep just
