@@ -29,9 +29,10 @@ constexpr Money kMissCost{1e-9};  // Costs are printed in misses, so any amount 
 
 struct Settings {
   std::string directory;
-  double reads_per_day = 1e6;
+  double reads_per_day = 3e6;
   std::vector<double> break_evens{0.001, 0.01, 0.1};
   double protected_share = rocksdb::LRUCacheOptions().high_pri_pool_ratio;
+  bool buffered_lru = false;
   std::uint64_t seed = 1;
   RocksDbCacheOptions cache;
 };
@@ -173,10 +174,16 @@ class Days {
 
   static void PrintRun(std::string_view name, const Run& run, double break_even, double base) {
     const double bytes = std::accumulate(run.bytes.begin(), run.bytes.end(), 0.0) / kMinutes;
-    fmt::print("{:<28}{:>12}{:>10.0f}{:>12.0f}{:>14.3f}\n", name,
+    fmt::print("{:<28}{:>12}{:>10.0f}{:>12.0f}{:>14.3f}", name,
                FormatSize(static_cast<std::uint64_t>(bytes)),
                std::accumulate(run.misses.begin(), run.misses.end(), 0.0), run.Cost(break_even),
                run.Cost(break_even) / base);
+    if (!run.process.empty()) {
+      Run measured = run;
+      for (int i = 0; i < kMinutes; ++i) measured.bytes[i] = static_cast<double>(run.process[i / 60]);
+      fmt::print("  ({:.0f} with rent on the process's memory)", measured.Cost(break_even));
+    }
+    fmt::print("\n");
   }
 
   static void PrintLastDay(const Run& run) {
@@ -199,7 +206,8 @@ class Days {
 Run Days::Replay(const std::shared_ptr<rocksdb::Cache>& cache, bool with_database,
                  testing::FakeClock& clock, const std::function<double()>& end_of_minute) const {
   std::optional<Database> database;
-  if (with_database) database.emplace(settings_.directory, kAllBlocks, cache);
+  const bool buffered = settings_.buffered_lru && cache->Name() == std::string_view("LRUCache");
+  if (with_database) database.emplace(settings_.directory, kAllBlocks, cache, !buffered);
   malloc_trim(0);
   const std::int64_t memory_before = testing::AnonymousBytes();
   rocksdb::SetPerfLevel(rocksdb::PerfLevel::kEnableCount);
@@ -243,6 +251,8 @@ int main(int argc, char** argv) try {
   app.add_option("--reads-per-day", settings.reads_per_day)->check(CLI::Range(1e3, 1e9));
   app.add_option("--break-even", settings.break_evens, "As shares of a day");
   app.add_option("--high-pri-pool-ratio", settings.protected_share)->check(CLI::Range(0.0, 1.0));
+  app.add_flag("--buffered-lru", settings.buffered_lru,
+               "Let LRUCache's misses use the page cache: the same misses, in less time");
   app.add_option("--rental", settings.cache.elastic.rental);
   app.add_option("--history-bytes-per-entry", settings.cache.elastic.history_bytes_per_entry);
   app.add_option("--shards", settings.cache.elastic.shards);

@@ -25,18 +25,18 @@ inline void Check(const rocksdb::Status& status) {
   if (!status.ok()) throw std::runtime_error(status.ToString());
 }
 
-// Uncompressed, read directly, with its indexes outside the block cache.
+// Uncompressed, with its indexes outside the block cache.
 class Database {
  public:
   // Creates it if `directory` does not exist.
   Database(const std::filesystem::path& directory, std::uint32_t blocks,
-           const std::shared_ptr<rocksdb::Cache>& cache) {
+           const std::shared_ptr<rocksdb::Cache>& cache, bool direct_reads = true) {
     rocksdb::BlockBasedTableOptions table;
     table.block_cache = cache;
     rocksdb::Options options;
     options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
     options.compression = rocksdb::kNoCompression;
-    options.use_direct_reads = true;
+    options.use_direct_reads = direct_reads;
     if (!std::filesystem::exists(directory)) Create(directory, blocks, options);
     rocksdb::DB* db = nullptr;
     Check(rocksdb::DB::OpenForReadOnly(options, directory, &db));
