@@ -10,7 +10,7 @@ namespace ebbcache::elastic {
 
 PageAllocator::PageAllocator() {
   const std::size_t page = PageBytes();
-  for (std::size_t size = 16; size <= 256_KiB;) {
+  for (std::size_t size = 16; size <= 1_MiB;) {
     const std::size_t step = std::max<std::size_t>(16, std::bit_floor(size) / 8);
     // A block that straddles pages keeps its neighbours' from being released.
     const bool nearly_whole = size % page != 0 && page - size % page <= size / 14;

@@ -2,12 +2,14 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <cstring>
 #include <latch>
 #include <random>
 #include <thread>
 #include <vector>
 
 #include "ebbcache/elastic_cache.h"
+#include "elastic/page_allocator.h"
 #include "support/expect.h"
 #include "support/fake_clock.h"
 
@@ -165,6 +167,28 @@ TEST(ConcurrentUse, HitsNeverMissWhileTheIndexGrows) {
     }
   });
   EXPECT_EQ(cache.Stats().misses, 0U);
+}
+
+TEST(PageAllocator, ReleasingPagesSparesEveryLiveBlock) {
+  elastic::PageAllocator heap;
+  InParallel(3, [&](int thread) {
+    std::mt19937 random(thread);
+    std::vector<std::pair<void*, std::string>> blocks(1000);
+    for (int step = 0; step < 8000; ++step) {
+      auto& [block, contents] = blocks[random() % blocks.size()];
+      if (block != nullptr) {
+        ASSERT_EQ(std::memcmp(block, contents.data(), contents.size()), 0);
+        heap.Free(std::exchange(block, nullptr));
+      } else {
+        const std::size_t size = step % 200 == 0 ? random() % 2_MiB : 700 << (random() % 4);
+        contents.assign(size, static_cast<char>(1 + random() % 100));
+        block = std::memcpy(heap.Allocate(size), contents.data(), size);
+        ASSERT_GE(heap.SizeOf(block), size);
+        ASSERT_LE(heap.SizeOf(block), size + size / 7 + 16);
+      }
+      if (step % 100 == 0) heap.ReleasePages();
+    }
+  });
 }
 
 }  // namespace

@@ -4,11 +4,9 @@
 
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <map>
 #include <random>
 
-#include "elastic/page_allocator.h"
 #include "policy/tier.h"
 #include "support/expect.h"
 #include "support/fake_clock.h"
@@ -251,26 +249,6 @@ TEST_F(Elastic, ExpiredMemoryGoesBackToTheSystem) {
   in_place.fill('x');
   ExpectMemoryToComeBack(options_, *clock_, in_place);
   ExpectMemoryToComeBack(options_, *clock_, std::string(16_KiB, 'x'));
-}
-
-TEST(PageAllocator, ReleasingPagesSparesEveryLiveBlock) {
-  elastic::PageAllocator heap;
-  std::mt19937 random(3);
-  std::vector<std::pair<void*, std::string>> blocks(3000);
-  for (int step = 0; step < 20'000; ++step) {
-    auto& [block, contents] = blocks[random() % blocks.size()];
-    if (block != nullptr) {
-      ASSERT_EQ(std::memcmp(block, contents.data(), contents.size()), 0);
-      heap.Free(std::exchange(block, nullptr));
-    } else {
-      const std::size_t size = step % 50 == 0 ? random() % 300'000 : 700 << (random() % 4);
-      contents.assign(size, static_cast<char>(1 + step % 100));
-      block = std::memcpy(heap.Allocate(size), contents.data(), size);
-      ASSERT_GE(heap.SizeOf(block), size);
-      ASSERT_LE(heap.SizeOf(block), size + size / 7 + 16);
-    }
-    if (step % 100 == 0) heap.ReleasePages();
-  }
 }
 
 }  // namespace

@@ -6,3 +6,6 @@ if(EBBCACHE_INSTALL)
                          "CXX=${CMAKE_CXX_COMPILER};AWS_EC2_METADATA_DISABLED=true")
   endforeach()
 endif()
+
+# For tests/interop/test_lease.py.
+ebb_benchmark(declare_example ${PROJECT_SOURCE_DIR}/examples/declare.cc ebbcache::ebbcache)
