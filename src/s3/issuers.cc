@@ -83,13 +83,7 @@ Result<IssuedCredentials> ReadIssued(const Field& field) {
 
 Result<IssuedCredentials> ReadIssuedJson(const Result<std::string>& text) {
   EBB_TRY(text);
-  boost::json::error_code error;
-  const boost::json::value json = boost::json::parse(*text, error);
-  if (!json.is_object()) return Error{.message = "the answer is not a JSON object"};
-  return ReadIssued([&](const char* name) {
-    const boost::json::value* value = json.get_object().if_contains(name);
-    return value != nullptr && value->is_string() ? std::string(value->get_string()) : "";
-  });
+  return ParseIssuedJson(*text);
 }
 
 Result<IssuedCredentials> AskSts(const IssuerContext& context, const std::string& action,
@@ -117,13 +111,7 @@ Result<IssuedCredentials> AskSts(const IssuerContext& context, const std::string
   }
   const Result<std::string> reply = AskIssuer(context, request);
   if (!reply) return reply.error().In(action);
-
-  pugi::xml_document document;
-  document.load_buffer(reply->data(), reply->size());
-  const pugi::xml_node issued =
-      document.document_element().child((action + "Result").c_str()).child("Credentials");
-  return ReadIssued(
-      [&](const char* name) { return std::string(Trimmed(issued.child_value(name))); });
+  return ParseIssuedXml(*reply, action);
 }
 
 // Starts `command` in a process group of its own, writing to `output`.
@@ -188,6 +176,25 @@ Result<std::string> OutputOf(const std::string& command, Duration limit) {
 }
 
 }  // namespace
+
+Result<IssuedCredentials> ParseIssuedJson(std::string_view text) {
+  boost::json::error_code error;
+  const boost::json::value json = boost::json::parse(text, error);
+  if (!json.is_object()) return Error{.message = "the answer is not a JSON object"};
+  return ReadIssued([&](const char* name) {
+    const boost::json::value* value = json.get_object().if_contains(name);
+    return value != nullptr && value->is_string() ? std::string(value->get_string()) : "";
+  });
+}
+
+Result<IssuedCredentials> ParseIssuedXml(std::string_view text, const std::string& action) {
+  pugi::xml_document document;
+  document.load_buffer(text.data(), text.size());
+  const pugi::xml_node issued =
+      document.document_element().child((action + "Result").c_str()).child("Credentials");
+  return ReadIssued(
+      [&](const char* name) { return std::string(Trimmed(issued.child_value(name))); });
+}
 
 Result<IssuedCredentials> FromWebIdentity(const IssuerContext& context, std::vector<Parameter> role,
                                           const std::string& token_file) {

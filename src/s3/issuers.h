@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ebbcache/clock.h"
@@ -20,6 +21,10 @@ struct IssuerContext {
   std::string ca_bundle;
   std::shared_ptr<Clock> clock;
 };
+
+// What an agent or a program answers, and what STS answers to `action`. Absent fields are empty.
+Result<IssuedCredentials> ParseIssuedJson(std::string_view text);
+Result<IssuedCredentials> ParseIssuedXml(std::string_view text, const std::string& action);
 
 // STS's AssumeRoleWithWebIdentity. `role` holds RoleArn, RoleSessionName and the like.
 Result<IssuedCredentials> FromWebIdentity(const IssuerContext& context, std::vector<Parameter> role,

@@ -10,6 +10,15 @@ namespace ebbcache::s3 {
 
 class Client;
 
+// Which bytes of how large an object a reply holds.
+struct ReplyExtent {
+  ByteRange body;
+  std::uint64_t size = 0;
+};
+
+// From a 2xx reply's Content-Range and Content-Length. Fails unless they agree.
+Result<ReplyExtent> ExtentOf(const ReplyHead& head);
+
 void StartHead(const std::shared_ptr<Client>& client, const ObjectName& name,
                Callback<ObjectInfo> done);
 std::shared_ptr<Transfer> StartGet(const std::shared_ptr<Client>& client, const GetRequest& request,

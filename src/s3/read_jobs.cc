@@ -42,32 +42,6 @@ Error EmptyKey() { return {ErrorCode::kInvalidArgument, "the object's key is emp
 
 Error Nonsense(std::string message) { return {ErrorCode::kUnavailable, std::move(message)}; }
 
-// Which bytes of how large an object a reply holds.
-struct ReplyExtent {
-  ByteRange body;
-  std::uint64_t size = 0;
-};
-
-Result<ReplyExtent> ExtentOf(const ReplyHead& head) {
-  const auto stated = FindHeader(head.headers, "content-range");
-  if (!stated) {
-    if (head.status != 200) return Nonsense("the reply has no Content-Range");
-    if (!head.content_length) return Nonsense("the reply has no Content-Length");
-    return ReplyExtent{{0, *head.content_length}, *head.content_length};
-  }
-  if (stated->ends_with("/0") && head.content_length == 0) return ReplyExtent{};
-  std::string_view text = *stated;
-  const bool in_bytes = TakeUntil(text, ' ') == "bytes";
-  const auto first = ParseUnsigned(TakeUntil(text, '-'));
-  const auto last = ParseUnsigned(TakeUntil(text, '/'));
-  const auto size = ParseUnsigned(text);
-  if (in_bytes && first && last && size && *first <= *last && *last < *size) {
-    const ByteRange body{*first, *last - *first + 1};
-    if (head.content_length.value_or(body.length) == body.length) return ReplyExtent{body, *size};
-  }
-  return Nonsense("the reply has a wrong Content-Range, " + Quoted(*stated));
-}
-
 class HeadJob final : public Job {
  public:
   HeadJob(std::shared_ptr<Client> client, const ObjectName& name, Callback<ObjectInfo> done)
@@ -194,6 +168,26 @@ class GetJob final : public Job {
 };
 
 }  // namespace
+
+Result<ReplyExtent> ExtentOf(const ReplyHead& head) {
+  const auto stated = FindHeader(head.headers, "content-range");
+  if (!stated) {
+    if (head.status != 200) return Nonsense("the reply has no Content-Range");
+    if (!head.content_length) return Nonsense("the reply has no Content-Length");
+    return ReplyExtent{{0, *head.content_length}, *head.content_length};
+  }
+  if (stated->ends_with("/0") && head.content_length == 0) return ReplyExtent{};
+  std::string_view text = *stated;
+  const bool in_bytes = TakeUntil(text, ' ') == "bytes";
+  const auto first = ParseUnsigned(TakeUntil(text, '-'));
+  const auto last = ParseUnsigned(TakeUntil(text, '/'));
+  const auto size = ParseUnsigned(text);
+  if (in_bytes && first && last && size && *first <= *last && *last < *size) {
+    const ByteRange body{*first, *last - *first + 1};
+    if (head.content_length.value_or(body.length) == body.length) return ReplyExtent{body, *size};
+  }
+  return Nonsense("the reply has a wrong Content-Range, " + Quoted(*stated));
+}
 
 void StartHead(const std::shared_ptr<Client>& client, const ObjectName& name,
                Callback<ObjectInfo> done) {
