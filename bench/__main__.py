@@ -12,6 +12,7 @@ from bench.context import Context
 from bench.harness.cache import BINARY
 from bench.harness.process import ROOT, Failure
 from bench.report import Table, describe_machine
+from bench.week import week
 
 BENCHMARKS: dict[str, Callable[[Context], Table]] = {
     "lake-mix": lake.mix,
@@ -20,6 +21,7 @@ BENCHMARKS: dict[str, Callable[[Context], Table]] = {
     "lake-selective": lake.selective,
     "lake-declared": lake.declared,
     "lake-writes": lake.writes,
+    "week": week.bills,
     "hits-ram": hits.ram,
     "hits-connections": hits.connections,
     "hits-disk": hits.disk,
@@ -31,7 +33,7 @@ BENCHMARKS: dict[str, Callable[[Context], Table]] = {
 }
 # Folders of bench/ that hold programs of their own.
 FOLDERS = sorted({path.parent.name for pattern in ("*/CMakeLists.txt", "*/run.py")
-                  for path in (ROOT / "bench").glob(pattern)} - {"tools"})
+                  for path in (ROOT / "bench").glob(pattern)} - {"tools", *BENCHMARKS})
 
 
 def run_folder(name: str) -> None:

@@ -70,16 +70,20 @@ def counts(traffic: Traffic) -> dict[str, Cell]:
             "Origin MB": traffic.bytes / MB}
 
 
-@contextmanager
-def open_lake(context: Context) -> Iterator[Lake]:
+def lake_folder(context: Context) -> Path:
     def generate(folder: Path) -> None:
         from bench import lake_data
         lake_data.write_events(folder / "events", context.options.seed)
         lake_data.write_lineitem(folder / "lineitem")
 
-    source = context.options.lake or kept_data(f"lake-{context.options.seed}", generate)
+    given: Path | None = context.options.lake
+    return given or kept_data(f"lake-{context.options.seed}", generate)
+
+
+@contextmanager
+def open_lake(context: Context) -> Iterator[Lake]:
     home = context.home("origin")
-    link_files(source, home / "root" / BUCKET)
+    link_files(lake_folder(context), home / "root" / BUCKET)
     with Origin(home, home / "root") as origin:
         yield Lake(context, origin)
 

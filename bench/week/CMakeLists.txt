@@ -1,0 +1,1 @@
+ebb_benchmark(week_bills week.cc ebb_cache)

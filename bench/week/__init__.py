@@ -1,0 +1,1 @@
+"""The bill for a week of queries."""
