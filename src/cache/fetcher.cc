@@ -130,28 +130,31 @@ void Fetcher::NoteChange(Locked& lock, Entry& entry) {
 void Fetcher::LearnInfo(Locked& lock, const std::shared_ptr<Entry>& entry, Ticket sent,
                         const std::shared_ptr<const ObjectInfo>& info) {
   Activity& activity = *entry->activity;
-  if (!activity.freshness.IsNews(sent)) return;
-  if (entry->version && !(IsCacheable(*info) && entry->version->Is(*info)))
-    NoteChange(lock, *entry);
-  if (!entry->version && IsCacheable(*info))
-    core_.catalog.AddVersion(entry, info->etag, info->size);
-  activity.info = info;
+  const bool differs = entry->version && !(IsCacheable(*info) && entry->version->Is(*info));
+  if (!activity.freshness.IsNews(sent)) {
+    if (differs) activity.freshness.Doubt(core_.TakeTicket(lock));
+    return;
+  }
+  if (differs) NoteChange(lock, *entry);
   activity.freshness.Confirm(sent);
+  if (!entry->version && IsCacheable(*info)) {
+    core_.catalog.AddVersion(entry, info->etag, info->size);
+    activity.freshness.NoteNewVersion(core_.TakeTicket(lock));
+  }
+  activity.info = info;
 }
 
 void Fetcher::LearnFailure(Locked& lock, Entry& entry, Ticket sent, const Error& error,
                            const Version* asked_for) {
-  if (!entry.activity || !entry.activity->freshness.IsNews(sent)) return;
+  if (!entry.activity) return;
   Freshness& freshness = entry.activity->freshness;
-  if (error.code == ErrorCode::kAccessDenied) {
-    freshness.Refuse(sent);
-  } else if (error.code == ErrorCode::kNotFound) {
-    NoteChange(lock, entry);
-    freshness.Refuse(sent);
-  } else if (IsChange(error) && asked_for != nullptr && asked_for == entry.version.get()) {
-    NoteChange(lock, entry);
-    freshness.Unconfirm(sent);
-  }
+  const bool refused = error.code == ErrorCode::kAccessDenied || error.code == ErrorCode::kNotFound;
+  const bool changed = IsChange(error) && asked_for != nullptr && asked_for == entry.version.get();
+  if (!refused && !changed) return;
+  freshness.Doubt(core_.TakeTicket(lock));
+  if (!freshness.IsNews(sent)) return;
+  if (error.code != ErrorCode::kAccessDenied) NoteChange(lock, entry);
+  refused ? freshness.Refuse(sent) : freshness.Unconfirm(sent);
 }
 
 Answer Fetcher::Learn(Locked& lock, Ask& ask, const Result<ObjectInfo>& outcome,

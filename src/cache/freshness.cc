@@ -51,8 +51,13 @@ Duration TrustFor(std::span<const TrustRule> rules, const ObjectName& name) {
 
 void Freshness::Confirm(Ticket sent) {
   newest_ = sent.order;
-  confirmed_ = sent.time;
+  if (sent.order > doubted_) confirmed_ = sent.time;
   readable_ = sent.time;
+}
+
+void Freshness::Doubt(Ticket now) {
+  doubted_ = now.order;
+  confirmed_ = kNever;
 }
 
 void Freshness::Unconfirm(Ticket sent) {
@@ -68,7 +73,7 @@ void Freshness::Refuse(Ticket sent) {
 void Freshness::ConfirmByListing(Ticket sent) {
   if (!IsWithin(kRightToReadLasts, readable_, sent.time)) return;
   newest_ = sent.order;
-  confirmed_ = sent.time;
+  if (sent.order > doubted_) confirmed_ = sent.time;
 }
 
 void Freshness::NoteChange(Instant now) {
@@ -86,9 +91,9 @@ void Freshness::NoteOpen(Instant now) {
   torn_ = kNever;
 }
 
-bool Freshness::Covers(const ReadRequest& request, Instant now) const {
-  if (IsWithin(trust_, confirmed_, now)) return true;
-  return !IsOpen(request) && IsWithin(lease_, confirmed_, now) &&
+bool Freshness::WouldCover(Instant confirmed, const ReadRequest& request, Instant now) const {
+  if (IsWithin(trust_, confirmed, now)) return true;
+  return !IsOpen(request) && IsWithin(lease_, confirmed, now) &&
          (NamesVersion(request) || IsWithin(kOpenLasts, opened_, now));
 }
 

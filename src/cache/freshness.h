@@ -1,6 +1,7 @@
 // When a read may be answered without asking the origin. docs/consistency.md gives the rules.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <span>
@@ -28,7 +29,9 @@ Duration TrustFor(std::span<const TrustRule> rules, const ObjectName& name);
 
 // What the origin has said about one name, and when it was asked.
 //
-// Invariant: knowledge is ordered by when its request was sent, and never goes back.
+// Invariant: knowledge is ordered by when its request was sent, and never goes back. The origin may
+// serve overlapping requests in any order. So what was under way when a version was first seen
+// cannot replace it, and what was under way when a word against it arrived cannot confirm it.
 class Freshness {
  public:
   Freshness(Duration lease, Duration trust) : lease_(lease), trust_(trust) {}
@@ -46,6 +49,11 @@ class Freshness {
   // may be read.
   void ConfirmByListing(Ticket sent);
 
+  // An answer that has just arrived disagrees with the version, whenever it was sent.
+  void Doubt(Ticket now);
+  // An answer that has just arrived gave the name its version.
+  void NoteNewVersion(Ticket now) { newest_ = now.order; }
+
   // The version has been replaced. Readers that were served unasked may now hold half of each.
   void NoteChange(Instant now);
   // The version may have been replaced, and readers know as much as they would without a cache.
@@ -55,7 +63,13 @@ class Freshness {
   void NoteServedUnasked(Instant now) { served_unasked_.store(now, std::memory_order_relaxed); }
 
   // Whether `request` may be answered from the last confirmation.
-  bool Covers(const ReadRequest& request, Instant now) const;
+  bool Covers(const ReadRequest& request, Instant now) const {
+    return WouldCover(confirmed_, request, now);
+  }
+  // The same for a confirmation that was sent at `confirmed`.
+  bool WouldCover(Instant confirmed, const ReadRequest& request, Instant now) const;
+  // Whether a reader that has just listed the object could read it without asking.
+  bool confirmed(Instant now) const { return IsWithin(std::max(lease_, trust_), confirmed_, now); }
   // Whether ranged reads that name no version must fail.
   bool torn(Instant now) const { return IsWithin(lease_, torn_, now); }
   // Whether forgetting all this could let a reader mix two versions.
@@ -69,6 +83,7 @@ class Freshness {
   const Duration lease_;
   const Duration trust_;
   std::uint64_t newest_ = 0;
+  std::uint64_t doubted_ = 0;
   Instant confirmed_ = kNever;
   Instant readable_ = kNever;  // The last GET or HEAD that succeeded.
   Instant opened_ = kNever;

@@ -149,6 +149,9 @@ PurgeReport ObjectCache::Purge(std::string_view bucket, std::string_view prefix)
     report.objects += bytes > 0 ? 1 : 0;
     report.bytes += bytes;
     core_->Retire(lock, *version->entry);
+    // Its readers must still hear of a change.
+    if (version->entry->activity)
+      core_->catalog.AddVersion(version->entry, std::string(version->etag), version->size());
   }
   Flush();
   return report;

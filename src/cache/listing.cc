@@ -24,6 +24,7 @@ void ApplyListed(Core& core, Locked& lock, const std::shared_ptr<Entry>& entry,
   const ObjectInfo listed{.size = object.size, .etag = object.etag};
   const bool same = entry->version && entry->version->Is(listed);
   if (same || activity.freshness.IsNews(sent)) activity.freshness.NoteOpen(lock.now());
+  if (!same) activity.freshness.Doubt(core.TakeTicket(lock));
   if (!activity.freshness.IsNews(sent)) return;
   if (same && activity.info && activity.info->last_modified == object.last_modified) {
     activity.freshness.ConfirmByListing(sent);

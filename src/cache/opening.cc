@@ -84,9 +84,16 @@ class Opening : public std::enable_shared_from_this<Opening> {
         StartStream(lock, entry, *range);
       }
     }
+    // An answer will do if it was asked for after the arrival, or if its lease will cover this
+    // read.
+    const Freshness& freshness = entry.activity->freshness;
+    const auto will_do = [&](const Ask& ask) {
+      return ask.sent.order > arrival_.order ||
+             (!waited_for_a_lease_ && freshness.WouldCover(ask.sent.time, *request_, lock.now()));
+    };
     if (stream_) {
       for (const auto& fill : stream_->supply().fills()) {
-        if (!fill->ask || fill->ask->sent.order < arrival_.order) continue;
+        if (!fill->ask || !will_do(*fill->ask)) continue;
         fill_answered_ = true;
         return Await(*fill->ask);
       }
@@ -100,12 +107,14 @@ class Opening : public std::enable_shared_from_this<Opening> {
     const auto& asks = entry.activity->asks;
     const auto is_head = [](const auto& ask) { return ask->head; };
     for (const auto& ask : asks) {
-      if (ask->head && ask->sent.order > arrival_.order) return Await(*ask);
+      if (ask->head && will_do(*ask)) return Await(*ask);
     }
     if (std::ranges::count_if(asks, is_head) >= kMostHeads) {
       return Await(**std::ranges::find_if(asks, is_head));
     }
     Await(*core_.fetcher.Head(lock, request_.name()));
+    if (freshness.WouldCover(lock.now(), *request_, lock.now()))
+      core_.read_ahead.OnConfirm(lock, entry);
   }
 
   // A GET under way, sent before the size was known, that may bring some of `wanted`.
@@ -143,6 +152,7 @@ class Opening : public std::enable_shared_from_this<Opening> {
     // What was sent before the request arrived may have missed a write that its reader knows of.
     const bool ours = ask.sent.order > arrival_.order;
     rounds_ += ours ? 1 : 0;
+    waited_for_a_lease_ = true;
     if (answer) {
       if (ours) answer_ = *answer;
       return Advance(lock);
@@ -205,6 +215,7 @@ class Opening : public std::enable_shared_from_this<Opening> {
   std::shared_ptr<BlockStream> stream_;
   int rounds_ = 0;
   bool may_probe_ = true;
+  bool waited_for_a_lease_ = false;
   bool fill_answered_ = false;  // It has waited for one of the stream's fetches already.
 };
 

@@ -1,7 +1,6 @@
 #include "cache/read_ahead.h"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "cache/core.h"
@@ -11,6 +10,8 @@ namespace ebbcache::cache {
 namespace {
 
 constexpr Duration kWatchFor = std::chrono::seconds(3);
+constexpr std::uint32_t kMostConfirmedAhead = 32;
+constexpr std::size_t kMostListedFiles = 400'000;
 constexpr std::size_t kMostWatched = 256;
 constexpr std::size_t kMostScanFiles = 100'000;
 constexpr std::size_t kMostWatchedFiles = 1024;
@@ -58,6 +59,12 @@ void ReadAhead::OnListing(const Listing& listing, std::span<const std::shared_pt
     entry->activity->place_in_scan = static_cast<std::uint32_t>(scan->files.size());
     scan->files.push_back(entry);
   }
+  // Any one name keeps its whole scan, so the oldest are emptied. A page weighs 16 files itself.
+  listed_files_ += pages_.emplace_back(scan, entries.size() + 16).second;
+  for (; listed_files_ > kMostListedFiles; pages_.pop_front()) {
+    listed_files_ -= pages_.front().second;
+    if (const auto old = pages_.front().first.lock()) old->files = decltype(old->files)();
+  }
 }
 
 void ReadAhead::Watch(Locked& lock, const std::shared_ptr<Entry>& entry) {
@@ -104,13 +111,15 @@ void ReadAhead::LoadMap(Locked& lock, const Spot& spot, BlockStream::Reach reach
   lock.Post([this, scan = spot.scan, place = spot.place, version = spot.version.shared_from_this(),
              recent = recent_schema_, reach] {
     ReadFooter(
-        core_, version, Operation::kReadAhead, reach, [=, this](Result<LocatedFooter> footer) {
+        core_, version, Operation::kReadAhead, reach,
+        [=, this](Result<LocatedFooter> footer) {
           using Made = Result<std::shared_ptr<const ChunkMap>>;
           Made map = footer ? Made(std::make_shared<const ChunkMap>(std::move(*footer), recent))
                             : footer.error();
           Locked held(core_);
           OnMap(held, scan, place, *version, std::move(map));
-        });
+        },
+        &footer_budget_);
   });
 }
 
@@ -120,7 +129,8 @@ void ReadAhead::OnMap(Locked& lock, const std::shared_ptr<Scan>& scan, std::uint
   const Spot spot = SpotOf(scan, place, version);
   const std::vector<ByteRange> reads = std::exchange(spot.file.unmapped_reads, {});
   if (!map || (*map)->MemoryBytes() > kMostMapBytes / 4) {
-    const bool absent = !map && map.error().code == ErrorCode::kNotFound;
+    const bool absent = !map && (map.error().code == ErrorCode::kNotFound ||
+                                 map.error().code == ErrorCode::kOverloaded);
     spot.file.map = absent ? ScannedFile::Map::kNotCached : ScannedFile::Map::kNone;
     return;
   }
@@ -183,6 +193,7 @@ void ReadAhead::OnRead(Locked& lock, Version& version, ByteRange range, bool nee
   if (range.length == version.size() && version.size() > policy::kLikelyFooterBytes) return;
   if (needed_us) Watch(lock, version.entry);
   const Activity& activity = *version.entry->activity;
+  if (activity.scan) ConfirmAhead(lock, *activity.scan, activity.place_in_scan);
   if (!IsWatching(activity, lock.now())) return;
 
   // Far behind the client, or far ahead of it.
@@ -202,6 +213,23 @@ void ReadAhead::OnRead(Locked& lock, Version& version, ByteRange range, bool nee
   if (spot.file.map == ScannedFile::Map::kLoading && spot.file.unmapped_reads.size() < 256) {
     spot.file.unmapped_reads.push_back(range);
   }
+}
+
+void ReadAhead::OnConfirm(Locked& lock, Entry& entry) {
+  const Activity& activity = *entry.activity;
+  if (!enabled_ || !core_.options.read_ahead_across_objects || !entry.version || !activity.scan ||
+      !activity.scan->listed) {
+    return;
+  }
+  Scan& scan = *activity.scan;
+  const std::uint32_t place = activity.place_in_scan;
+  // Each time that a reader in the listing's order catches up, go twice as far ahead of it.
+  const bool in_order =
+      scan.confirmed_to > 0 && place + 1 >= scan.confirmed_to && place <= scan.confirmed_to + 2;
+  if (place < scan.confirmed_to && !in_order) return;
+  scan.confirm_depth = in_order ? std::clamp(2 * scan.confirm_depth, 1U, kMostConfirmedAhead) : 0;
+  scan.confirmed_to = place + 1;
+  ConfirmAhead(lock, scan, place);
 }
 
 void ReadAhead::OnHit(Version& version, ByteRange range, Instant time) {

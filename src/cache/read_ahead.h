@@ -1,6 +1,7 @@
 // Fetches what clients are about to ask for. docs/read-ahead.md describes it.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -22,6 +23,9 @@ class ReadAhead {
   Widening Widen(Locked& lock, Version& version, ByteRange range);
   // `needed_us` says that the read missed, or would have but for a guess.
   void OnRead(Locked& lock, Version& version, ByteRange range, bool needed_us);
+
+  // A read had to wait for a HEAD, as after a restart. So will the reads of the files after it.
+  void OnConfirm(Locked& lock, Entry& entry);
 
   // Keeps a replayed hit for CatchUp, which needs hits to be stopped, if its scan is being watched.
   void OnHit(Version& version, ByteRange range, Instant time);
@@ -56,6 +60,7 @@ class ReadAhead {
   static bool NoteColumns(const Spot& spot, const ChunkMap& map, ByteRange range);
 
   // read_ahead_guesses.cc: getting ahead of it.
+  bool HasRoom(std::uint64_t bytes) const;
   bool MayGuess(Scan::Watch& watch, std::uint64_t bytes) const;
   bool IsWorthFetchingWhole(const Spot& spot) const;
   policy::Bridging BridgingFor(const Scan::Watch& watch) const;
@@ -66,6 +71,7 @@ class ReadAhead {
   bool GuessTail(Locked& lock, const Spot& spot);
   bool GuessGroups(Locked& lock, const Spot& spot, const ChunkMap& map, std::uint64_t& ahead);
   void GuessFrom(Locked& lock, const std::shared_ptr<Scan>& scan, std::uint32_t place);
+  void ConfirmAhead(Locked& lock, Scan& scan, std::uint32_t place);
   void GuessSequential(Locked& lock, const Spot& spot, ByteRange range);
 
   Core& core_;
@@ -75,10 +81,13 @@ class ReadAhead {
   std::vector<std::shared_ptr<Scan>> watched_;
   std::vector<std::pair<std::shared_ptr<Version>, ByteRange>> hits_;
   std::deque<std::weak_ptr<Scan>> unfinished_;  // Listings whose next page may come.
+  std::deque<std::pair<std::weak_ptr<Scan>, std::size_t>> pages_;  // Oldest first, with weights.
+  std::size_t listed_files_ = 0;
 
   std::map<FileId, std::shared_ptr<const ChunkMap>> maps_;
   std::deque<FileId> map_order_;
   std::uint64_t map_bytes_ = 0;
+  std::atomic<std::int64_t> footer_budget_ = 32_MiB;  // For those being read and parsed.
   std::shared_ptr<const Schema> recent_schema_;
 };
 

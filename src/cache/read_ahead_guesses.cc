@@ -15,11 +15,19 @@ constexpr std::uint32_t kMostFilesAhead = 128;
 
 BlockSpan AllOf(const Version& version) { return {0, version.layout.count()}; }
 
+bool Lacks(const Core& core, Version& version, std::span<const BlockSpan> blocks) {
+  return !PlanMissing(core, version, blocks).empty();
+}
+
 }  // namespace
 
+bool ReadAhead::HasRoom(std::uint64_t bytes) const {
+  return !core_.closing && core_.fetcher.in_flight() < kMostInFlightForGuesses &&
+         core_.transit.Room(Fill::Source::kOrigin, false) >= bytes;
+}
+
 bool ReadAhead::MayGuess(Scan::Watch& watch, std::uint64_t bytes) const {
-  const bool may = !core_.closing && core_.fetcher.in_flight() < kMostInFlightForGuesses &&
-                   core_.transit.Room(Fill::Source::kOrigin, false) >= bytes;
+  const bool may = HasRoom(bytes);
   watch.blocked = watch.blocked || !may;
   return may;
 }
@@ -83,7 +91,9 @@ bool ReadAhead::GuessTail(Locked& lock, const Spot& spot) {
   Scan::Watch& watch = spot.watch;
   ScannedFile& file = spot.file;
   const std::uint64_t size = spot.version.size();
-  const bool whole = IsWorthFetchingWhole(spot);
+  // With its footer here, a file may have the columns too: GuessGroups will see.
+  const BlockSpan last = spot.version.layout.Covering({size - 1, 1});
+  const bool whole = IsWorthFetchingWhole(spot) && Lacks(core_, spot.version, {&last, 1});
   int& credit = whole ? watch.credit : watch.footer_credit;
   const std::uint64_t bytes =
       whole ? size : std::min(size, watch.tail_bytes + watch.tail_bytes / 8);
@@ -103,7 +113,6 @@ bool ReadAhead::GuessGroups(Locked& lock, const Spot& spot, const ChunkMap& map,
   Scan::Watch& watch = spot.watch;
   std::vector<BlockSpan> blocks;
   std::uint64_t bytes = 0;
-  const bool whole = IsWorthFetchingWhole(spot);
   bool go_on = true;
   for (std::uint32_t number = spot.file.next_group; go_on && number < map.groups(); ++number) {
     RowGroup& group = spot.file.groups[number];
@@ -112,8 +121,9 @@ bool ReadAhead::GuessGroups(Locked& lock, const Spot& spot, const ChunkMap& map,
         go_on = false;
         break;
       }
-      const auto predicted =
-          whole ? std::vector{AllOf(spot.version)} : PredictedBlocks(spot, map, number);
+      std::vector<BlockSpan> predicted = PredictedBlocks(spot, map, number);
+      const bool whole = IsWorthFetchingWhole(spot) && Lacks(core_, spot.version, predicted);
+      if (whole) predicted = {AllOf(spot.version)};
       group.guessed_bytes = BytesIn(spot.version, predicted);
       if (ahead + group.guessed_bytes > horizon_ || !MayGuess(watch, bytes + group.guessed_bytes)) {
         go_on = false;
@@ -150,6 +160,19 @@ void ReadAhead::GuessFrom(Locked& lock, const std::shared_ptr<Scan>& scan, std::
       return;
     }
     if (!file.visited) ahead += file.guessed_bytes;
+  }
+}
+
+void ReadAhead::ConfirmAhead(Locked& lock, Scan& scan, std::uint32_t place) {
+  if (place >= scan.confirmed_to) return;
+  const std::size_t end = std::min<std::size_t>(scan.files.size(), place + 1 + scan.confirm_depth);
+  for (; scan.confirmed_to < end && HasRoom(0); ++scan.confirmed_to) {
+    const std::shared_ptr<Entry> entry = scan.files[scan.confirmed_to].lock();
+    if (!entry || !entry->activity || !entry->version || entry->version->empty()) continue;
+    const Activity& activity = *entry->activity;
+    if (activity.asks.empty() && !activity.freshness.confirmed(lock.now())) {
+      core_.fetcher.Head(lock, entry->name);
+    }
   }
 }
 

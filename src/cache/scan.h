@@ -60,6 +60,8 @@ struct Scan {
   std::string last_key;  // Where the listing's next page starts.
   bool listed = false;
   std::vector<std::weak_ptr<Entry>> files;
+  std::uint32_t confirm_depth = 0;  // How many files ahead to send HEADs for.
+  std::uint32_t confirmed_to = 0;   // The place after the last file that was confirmed, or passed.
 
   // A scan is watched from a miss until it has gone a while without one. The rest is kept only
   // then.

@@ -105,6 +105,24 @@ TEST(ReadAhead, SelectiveAndRandomReadersFetchAtMostTwiceWhatTheyAsk) {
   }
 }
 
+TEST(ReadAhead, AfterARestartAScanConfirmsTheFilesAheadOfIt) {
+  Scenario s;
+  Table table(s, 40, 1, 20_KiB);
+  table.Scan(40, {1, 20});
+  s.Restart();
+  s.List("t/");
+  s.origin->TakeCounts();
+  table.Scan(10, {1, 20});
+  const std::uint64_t early = s.origin->TakeCounts().heads;
+  EXPECT_GT(early, 10U);
+  EXPECT_LE(early, 20U);
+
+  table.Scan(40, {1, 20});
+  const FakeOrigin::Counts later = s.origin->TakeCounts();
+  EXPECT_EQ(early + later.heads, 40U);
+  EXPECT_EQ(later.gets, 0U);
+}
+
 TEST(ReadAhead, CanBeKeptWithinObjectsOrTurnedOff) {
   Scenario within({.read_ahead_across_objects = false});
   Table(within, 12, 4, 32_KiB).Scan(3, {1, 20});

@@ -129,6 +129,46 @@ TEST_F(Consistency, OpenDoesNotShareAConfirmationThatWasSentBeforeIt) {
   EXPECT_EQ(s.Open("dir/a")->etag, s.origin->At("dir/a").info.etag);
 }
 
+TEST_F(Consistency, SlowListingThatShowsAnOverwriteOutweighsAHeadSentAfterIt) {
+  for (const bool head_answers_last : {false, true}) {
+    const ObjectCache::Ticket sent = s.cache->TakeTicket();
+    Download head(*s.cache, {.bucket = kBucket, .key = "dir/a", .head = true});
+    s.executor->RunOne();  // The origin has looked, and seen the old version.
+    if (!head_answers_last) s.executor->RunAll();
+    s.origin->Put("dir/a", PatternBytes(2_MiB, head_answers_last ? 2 : 3));
+    s.cache->Listed(s.origin->List(kBucket, ""), sent);
+    s.executor->RunAll();
+    const Result<std::string> body = s.Get("dir/a", 0, 1000);
+    EXPECT_TRUE(Fails(body, ErrorCode::kPreconditionFailed) || *body == s.Truth("dir/a", 0, 1000));
+    ASSERT_OK(s.Open("dir/a"));
+    ASSERT_TRUE(ReadsRight(s, "dir/a", 0, 1000));
+  }
+}
+
+TEST_F(Consistency, SlowOpenThatSawAnOverwriteIsNotUndoneByOneSentAfterIt) {
+  const ReadRequest head{.bucket = kBucket, .key = "dir/a", .head = true};
+  std::function<void()> first_is_served;
+  std::function<void()> second_is_answered;
+  s.executor->divert_next = &first_is_served;
+  Download first(*s.cache, head);
+  const Download second(*s.cache, head);
+  s.executor->divert_next = &second_is_answered;
+  s.executor->RunOne();
+  const std::string written = s.origin->Put("dir/a", PatternBytes(2_MiB, 2));
+  first_is_served();
+  ASSERT_OK(s.Finish(first));
+  ASSERT_EQ(first.info->etag, written);
+  ASSERT_TRUE(ReadsRight(s, "dir/a", 0, 1000));
+  second_is_answered();
+  EXPECT_TRUE(ReadFetches(s, "dir/a", 0, 1000, 0));
+}
+
+TEST_F(Consistency, PurgeDoesNotHideAChangeFromAReaderInMidFile) {
+  s.cache->Purge(kBucket, "");
+  Overwrite();
+  EXPECT_TRUE(Fails(s.Get("dir/a", 1_MiB, 1000), ErrorCode::kPreconditionFailed));
+}
+
 TEST_F(Consistency, HeadReplacesTheStoredHeaders) {
   s.origin->Edit("dir/a", [](ObjectInfo& info) { info.headers = {{"x-amz-meta-a", "new"}}; });
   ASSERT_OK(s.Open("dir/a"));
