@@ -41,7 +41,8 @@ class Volume {
 
   virtual ~Volume() = default;
 
-  // Holes, and bytes past the end, read as zeros.
+  // Holes, and bytes past the end, read as zeros. kOverloaded says that the process lacks
+  // descriptors or memory, and nothing of the file.
   virtual Result<void> Read(FileId file, std::uint64_t offset, std::span<std::byte> out) = 0;
   // Creates the file if need be, and leaves it `file_size` long. Returns its allocated bytes.
   virtual Result<std::uint64_t> Write(FileId file, std::uint64_t file_size, std::uint64_t offset,
@@ -49,6 +50,8 @@ class Volume {
   // Frees `range`. Returns the file's allocated bytes.
   virtual Result<std::uint64_t> Punch(FileId file, ByteRange range) = 0;
   virtual Result<std::uint64_t> Allocated(FileId file) = 0;
+  // The pages that are not holes, in bytes: what is allocated, less the file system's own map.
+  virtual Result<std::uint64_t> Written(FileId file) { return Allocated(file); }
   // Succeeds if the file is gone already.
   virtual Result<void> Remove(FileId file) = 0;
   virtual Result<std::vector<FileId>> ListFiles() = 0;

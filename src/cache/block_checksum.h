@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "ebbcache/origin.h"
+#include "cache/catalog.h"
 #include "store/pages.h"
 
 namespace ebbcache::cache {
@@ -14,8 +14,10 @@ namespace ebbcache::cache {
 // number as well as on its bytes, so that no index row can vouch for another's data.
 class BlockChecksum {
  public:
-  BlockChecksum(const ObjectName& name, std::string_view etag) {
-    const std::string identity = name.bucket + '/' + name.key + '\n' + std::string(etag);
+  explicit BlockChecksum(const Version& version) {
+    const NameView name = version.entry->name();
+    const std::string identity =
+        std::string(name.bucket) + '/' + std::string(name.key) + '\n' + std::string(version.etag());
     salt_ = store::Checksum(std::as_bytes(std::span(identity)));
   }
 

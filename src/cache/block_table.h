@@ -71,11 +71,13 @@ class BlockTable {
   void Adopt(std::vector<Block> blocks) { blocks_ = std::move(blocks); }
 
   // Says that this many blocks may have become unused.
-  void NoteUnused(std::size_t count = 1) { maybe_unused_ += count; }
+  void NoteUnused(std::size_t count = 1) {
+    maybe_unused_ = std::min<std::size_t>(maybe_unused_ + count, UINT32_MAX);
+  }
 
   // Drops the unused blocks once they may be a good share, so that it costs O(1) a block.
   void Tidy() {
-    if (maybe_unused_ * 4 <= blocks_.size()) return;
+    if (maybe_unused_ <= blocks_.size() / 4) return;
     maybe_unused_ = 0;
     std::erase_if(blocks_, [](const Block& block) { return block.unused(); });
     if (blocks_.capacity() > blocks_.size() + blocks_.size() / 4) blocks_.shrink_to_fit();
@@ -92,7 +94,7 @@ class BlockTable {
   }
 
   std::vector<Block> blocks_;
-  std::size_t maybe_unused_ = 0;
+  std::uint32_t maybe_unused_ = 0;
 };
 
 // Adds `index` to the last of `spans` if it comes right after it, and otherwise as a new span.

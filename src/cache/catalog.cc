@@ -21,64 +21,60 @@ std::uint64_t NameView::Hash() const {
 }
 
 Catalog::~Catalog() {
-  for (auto& [name, entry] : entries_) {  // Each of these points back at its entry.
-    entry->version.reset();
+  for (Entry* entry : entries_) {  // Each of these points back at its entry.
+    const std::shared_ptr<Version> version = std::move(entry->version);
     entry->activity.reset();
   }
 }
 
 Entry* Catalog::Find(NameView name) const {
   const auto found = entries_.find(name);
-  return found == entries_.end() ? nullptr : found->second.get();
+  return found == entries_.end() ? nullptr : *found;
 }
 
 Version* Catalog::FindVersion(FileId id) const {
   const auto found = versions_.find(id);
-  return found == versions_.end() ? nullptr : found->second;
+  return found == versions_.end() ? nullptr : *found;
 }
 
 const std::shared_ptr<Entry>& Catalog::Activate(NameView name, Instant now) {
-  auto found = entries_.find(name);
-  if (found == entries_.end() || !found->second->activity) {
+  Entry* entry = Find(name);
+  if (entry == nullptr || !entry->activity) {
     if (active_.size() >= kMaxActive) Sweep(4, Duration(1), now);
-    found = entries_.find(name);
-    if (found == entries_.end()) {
-      auto made = std::make_shared<Entry>();
-      made->name = {std::string(name.bucket), std::string(name.key), std::string(name.version_id)};
-      found = entries_.emplace(&made->name, made).first;
-    }
-    const std::shared_ptr<Entry>& entry = found->second;
+    rotation_.push_back(entry != nullptr ? entry->version->entry : std::make_shared<Entry>(name));
+    entry = rotation_.back().get();
+    entries_.insert(entry);
     entry->activity =
-        std::make_unique<Activity>(options_.lease, TrustFor(options_.trust, entry->name));
+        std::make_unique<Activity>(options_.lease, TrustFor(options_.trust, name.Copy()));
+    entry->activity->turn = std::prev(rotation_.end());
     const std::string prefix = FolderOf(name);
     std::shared_ptr<Folder>& folder = folders_[prefix];
     if (!folder) folder = std::make_shared<Folder>(Folder{.stats = {.prefix = prefix}});
     entry->activity->folder = folder;
-    active_.emplace(NameView::Of(entry->name), entry);
-    rotation_.push_back(entry);
+    active_.emplace(entry->name(), rotation_.back());
   }
-  found->second->activity->used = now;
-  return found->second;
+  entry->activity->used = now;
+  return *entry->activity->turn;
 }
 
-Version& Catalog::AddVersion(const std::shared_ptr<Entry>& entry, std::string etag,
+Version& Catalog::AddVersion(const std::shared_ptr<Entry>& entry, std::string_view etag,
                              std::uint64_t size) {
   EBB_CHECK(!entry->version && last_id_ + 1 < store::kFileIdLimit);
-  entry->version = std::make_shared<Version>();
-  Version& version = *entry->version;
-  version.id = ++last_id_;
-  version.entry = entry;
-  version.etag = std::move(etag);
-  version.block_sizes = options_.blocks;
-  version.layout = policy::BlockLayout(size, options_.blocks);
-  versions_.emplace(version.id, &version);
-  return version;
+  entry->version = std::make_shared<Version>(++last_id_, entry, etag,
+                                             policy::BlockLayout(size, options_.blocks));
+  versions_.insert(entry->version.get());
+  return *entry->version;
 }
 
 void Catalog::Restore(const std::shared_ptr<Version>& version) {
   version->entry->version = version;
-  EBB_CHECK(entries_.emplace(&version->entry->name, version->entry).second);
-  versions_.emplace(version->id, version.get());
+  EBB_CHECK(entries_.insert(version->entry.get()).second);
+  versions_.insert(version.get());
+}
+
+void Catalog::Reserve(std::size_t count) {
+  entries_.reserve(count);
+  versions_.reserve(count);
 }
 
 void Catalog::Detach(Entry& entry) {
@@ -86,7 +82,7 @@ void Catalog::Detach(Entry& entry) {
   if (entry.activity) {
     entry.activity->info.reset();
   } else {
-    entries_.erase(&entry.name);
+    entries_.erase(&entry);
   }
 }
 
@@ -99,13 +95,13 @@ void Catalog::Shrank(Version& version) {
 }
 
 void Catalog::Deactivate(const std::shared_ptr<Entry>& entry) {
-  active_.erase(NameView::Of(entry->name));
-  if (entry->activity->folder.use_count() == 2) folders_.erase(FolderOf(NameView::Of(entry->name)));
+  active_.erase(entry->name());
+  if (entry->activity->folder.use_count() == 2) folders_.erase(FolderOf(entry->name()));
   entry->activity.reset();
   if (entry->version) {
     Shrank(*entry->version);
   } else {
-    entries_.erase(&entry->name);
+    entries_.erase(entry.get());
   }
 }
 
@@ -130,7 +126,7 @@ void Catalog::Sweep(std::size_t count, Duration idle, Instant now) {
 void Catalog::Age(Instant now) { Sweep(256, std::chrono::hours(24), now); }
 
 void Catalog::ForEachVersion(const std::function<void(Version&)>& visit) const {
-  for (const auto& [id, version] : versions_) visit(*version);
+  for (Version* version : versions_) visit(*version);
 }
 
 std::vector<PrefixStats> Catalog::FolderStats() const {

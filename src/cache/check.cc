@@ -23,7 +23,7 @@ std::uint64_t CountBadBlocks(Volume& volume, Version& version, std::byte* buffer
     }
     AppendIndex(runs, block.index);
   }
-  const BlockChecksum checksum(version.entry->name, version.etag);
+  const BlockChecksum checksum(version);
   std::uint64_t bad = 0;
   for (const BlockSpan run : runs) {
     const ByteRange pages = store::WholePages(version.layout.Bytes(run));
@@ -47,8 +47,8 @@ Result<CheckReport> CheckDirectory(FileSystem& file_system,
   const auto buffer = std::make_shared<store::BufferPool>()->Lend(kCheckBytes);
   CheckReport report;
   std::vector<FileId> recorded;
-  const auto check = [&](FileId id, store::ObjectRecord object, auto records) {
-    const std::shared_ptr<Version> version = StoredVersion(id, std::move(object), records);
+  const auto check = [&](FileId id, const store::ObjectRecord& object, auto records) {
+    const std::shared_ptr<Version> version = StoredVersion(id, object, records);
     if (!version) {
       ++report.stray_rows;
       return true;
@@ -57,9 +57,14 @@ Result<CheckReport> CheckDirectory(FileSystem& file_system,
     ++report.objects;
     report.blocks += records.size();
     for (const auto& record : records) report.bytes += version->layout.Bytes(record.index).length;
+    if (const auto written = volume.Written(id)) {
+      std::uint64_t named = 0;
+      for (const auto& record : records) named += version->Charge(record.index);
+      report.orphan_bytes += *written - std::min(*written, named);
+    }
     const std::uint64_t bad = CountBadBlocks(volume, *version, buffer.get());
     report.bad_blocks += bad;
-    if (bad > 0) report.damaged.push_back(version->entry->name);
+    if (bad > 0) report.damaged.push_back(object.name);
     return true;
   };
   EBB_TRY(store::ReadIndex(

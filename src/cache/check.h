@@ -19,7 +19,7 @@ struct CheckReport {
   std::vector<ObjectName> damaged{};  // The objects that have any.
   std::uint64_t stray_rows = 0;       // Index rows that describe nothing.
   std::uint64_t orphan_files = 0;     // Files that the index does not name, as a crash may leave.
-  std::uint64_t orphan_bytes = 0;
+  std::uint64_t orphan_bytes = 0;     // In those, and in blocks of others that it does not name.
 
   bool sound() const { return bad_blocks == 0; }
 };

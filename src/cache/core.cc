@@ -93,8 +93,8 @@ void Core::NoteRead(Locked& lock, Version& version, ByteRange range, Operation o
     entry.activity->folder->stats.bytes_read += range.length;
   }
   if (options.on_read) {
-    options.on_read(
-        {time, entry.name.bucket, entry.name.key, version.etag, version.size(), range, operation});
+    options.on_read({time, entry.name().bucket, entry.name().key, version.etag(), version.size(),
+                     range, operation});
   }
   Touch(lock, version, version.layout.Covering(range), {operation, range.length}, time);
 }

@@ -48,7 +48,7 @@ void DiskBatch::Apply(Volume& volume, std::atomic<std::uint64_t>& allocated) {
       continue;
     }
     SetAllocated(version, *taken, allocated);
-    const BlockChecksum checksum(version.entry->name, version.etag);
+    const BlockChecksum checksum(version);
     for (std::uint32_t block = write.blocks.first; block < write.blocks.end; ++block) {
       write.checksums.push_back(checksum.Of(block, write.fill->At(version.layout.Bytes(block))));
     }

@@ -15,7 +15,6 @@ using namespace std::chrono_literals;
 constexpr std::uint64_t kDiskBytesPerPass = 16_MiB;
 constexpr std::size_t kDiskFillsPerPass = 128;
 constexpr int kDiskDropsPerPass = 8192;
-constexpr std::size_t kReadRowsPerPass = 128;
 
 Result<void> WriteRows(Volume& volume, const std::vector<IndexChange>& rows) {
   return rows.empty() ? Result<void>() : volume.WriteIndex(rows);
@@ -193,8 +192,8 @@ void DiskTier::Pass() {
       Locked lock(core_);
       swept_ = true;
       PlanBatch(lock, batch);
-      if (queue_.empty()) flushes.swap(flushes_);
-      if (!batch.frees.empty()) rows = journal_.Take(0);
+      flushes = flushes_.Take(queue_.empty() ? Flushes::kNothingQueued : queue_.front().number);
+      if (!batch.frees.empty()) rows = journal_.Take(IndexJournal::Reads::kNone);
     }
     // Freeing goes ahead even if the index is down: it may be what brings the index back.
     outcome = WriteRows(*volume, rows);
@@ -206,7 +205,9 @@ void DiskTier::Pass() {
       if (outcome) {
         const bool reads_due = lock.now() - reads_recorded_ >= 500ms;
         if (reads_due) reads_recorded_ = lock.now();
-        rows = journal_.Take(closing_ ? SIZE_MAX : kReadRowsPerPass * (reads_due ? 1 : 0));
+        using enum IndexJournal::Reads;
+        const IndexJournal::Reads reads = reads_due ? kSome : kNone;
+        rows = journal_.Take(closing_ ? kAll : reads);
       }
     }
     if (outcome) outcome = WriteRows(*volume, rows);
@@ -221,7 +222,7 @@ void DiskTier::Pass() {
   for (const auto& fill : batch.fills) Unqueue(lock, fill, !failed);
   if (failed) {
     NoteFailure(lock, batch.failure ? *batch.failure : outcome.error());
-    lock.Defer(std::exchange(flushes_, {}));
+    lock.Defer(flushes_.Take());
   }
   lock.Defer(std::move(flushes));
   running_ = false;

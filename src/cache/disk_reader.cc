@@ -21,7 +21,7 @@ Result<std::vector<std::uint32_t>> ReadAndVerify(Volume& volume, const Fill& fil
       !read) {
     return read.error();
   }
-  const BlockChecksum checksum(version.entry->name, version.etag);
+  const BlockChecksum checksum(version);
   std::vector<std::uint32_t> bad;
   for (std::uint32_t block = fill.blocks.first; block < fill.blocks.end; ++block) {
     if (checksum.Of(block, fill.At(version.layout.Bytes(block))) !=
@@ -68,6 +68,11 @@ void DiskReader::Work(std::list<Job>::iterator job) {
     Version& version = *fill->version;
     if (bad && bad->empty()) {
       core_.transit.Complete(lock, fill);
+    } else if (!bad && bad.error().code == ErrorCode::kOverloaded) {  // The blocks are sound.
+      resting_ = true;
+      ++core_.stats.disk_errors;
+      core_.Warn(lock, bad.error().message);
+      core_.transit.Fail(lock, fill, DiskLoadFailed());
     } else {
       // A block that was evicted while we read it is no sign of trouble.
       std::uint64_t dropped = 0;
@@ -93,6 +98,7 @@ void DiskReader::Work(std::list<Job>::iterator job) {
 }
 
 void DiskReader::Maintain(Locked& lock) {
+  resting_ = false;
   for (Job& job : reading_) {
     if (job.stalled || lock.now() - job.started < DiskTier::kStall) continue;
     job.stalled = true;

@@ -25,7 +25,7 @@ class DiskReader {
   void Load(Locked& lock, Version& version, BlockSpan blocks, Purpose purpose,
             std::vector<std::shared_ptr<Fill>>& fills);
 
-  bool usable() const { return stalled_ == 0; }
+  bool usable() const { return stalled_ == 0 && !resting_; }
   void Maintain(Locked& lock);
 
  private:
@@ -43,6 +43,7 @@ class DiskReader {
   std::list<Job> waiting_;
   std::list<Job> reading_;
   std::size_t stalled_ = 0;
+  bool resting_ = false;  // Until the next Maintain, since the process was short of descriptors.
 };
 
 }  // namespace ebbcache::cache

@@ -43,9 +43,10 @@ void DiskTier::LoadIndex() {
   FileId last_id = 0;
   const store::IndexVisitor visitor{
       .object =
-          [&](FileId id, store::ObjectRecord object, std::span<const store::BlockRecord> blocks) {
+          [&](FileId id, const store::ObjectRecord& object,
+              std::span<const store::BlockRecord> blocks) {
             last_id = id;
-            if (auto version = StoredVersion(id, std::move(object), blocks)) {
+            if (auto version = StoredVersion(id, object, blocks)) {
               versions.push_back(std::move(version));
             } else {  // Its block rows are strays next time.
               strays.push_back(store::DeleteObject(id));
@@ -57,6 +58,7 @@ void DiskTier::LoadIndex() {
   const Result<void> read = store::ReadIndex(*volume(), visitor);
   const Volume::Overhead overhead = volume()->MeasureOverhead();
   if (!read) versions.clear();
+  if (const Locked lock(core_); !core_.closing) core_.catalog.Reserve(versions.size());
 
   // Newest first: where a name has two versions, the older was kept only by a lease.
   InTurns(core_, versions.size(), [&](Locked& lock, std::size_t back) {
@@ -67,7 +69,7 @@ void DiskTier::LoadIndex() {
     stored_bytes_ += version->disk_allocated;
     allocated_ += version->disk_allocated;
     ++files_;
-    if (core_.catalog.Find(NameView::Of(version->entry->name)) == nullptr) {
+    if (core_.catalog.Find(version->entry->name()) == nullptr) {
       core_.catalog.Restore(version);
     } else {
       Retire(lock, *version);
@@ -103,7 +105,7 @@ void DiskTier::LoadIndex() {
   running_ = false;
   overhead_ = overhead;
   if (core_.closing) {  // The catalog may be partial, so nothing may be compared with it.
-    lock.Defer(std::exchange(flushes_, {}));
+    lock.Defer(flushes_.Take());
     return;
   }
   if (!read) {
@@ -118,7 +120,7 @@ void DiskTier::LoadIndex() {
     const Result<void> loaded = (tier == 0 ? core_.ram.policy() : policy_).LoadModel(model);
     if (!loaded) core_.Warn(lock, "starting with a new model: " + loaded.error().message);
   }
-  byte_seconds_before_ = policy_.ByteSeconds(lock.now());
+  byte_seconds_beside_ = -policy_.ByteSeconds(lock.now());
   core_.BecomeReady(lock);
   Kick(lock);
 }
@@ -148,10 +150,11 @@ Result<void> DiskTier::Sweep(Volume& volume) {
     if (!allocated && allocated.error().code != ErrorCode::kNotFound) return allocated.error();
     const std::uint64_t expected = version->disk_allocated;
     SetAllocated(*version, allocated ? *allocated : 0, allocated_);
-    if (version->disk_allocated == expected) continue;
+    // More than was recorded may be bytes from just before a crash, or the file's own map. Less is
+    // damage, which the checksums will find, or only compression.
+    if (allocated && (*allocated == expected || *allocated == 0)) continue;
+    if (const auto written = volume.Written(version->id); written && *written == expected) continue;
 
-    // More than was recorded may be bytes from just before a crash. Less is damage, which the
-    // checksums will find, or only compression.
     const Locked lock(core_);
     std::uint32_t next = 0;
     const auto free_up_to = [&](std::uint32_t end) {

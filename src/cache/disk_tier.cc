@@ -57,7 +57,7 @@ void DiskTier::Store(Locked& lock, const std::shared_ptr<Fill>& fill) {
   fill->queued_for_disk = true;
   ++fill->uses;
   queued_bytes_ += fill->bytes.length;
-  queue_.push_back({fill, lock.now()});
+  queue_.push_back({fill, lock.now(), flushes_.Number()});
   Kick(lock);
 }
 
@@ -129,11 +129,17 @@ bool DiskTier::IsPinned(const Version& version, std::uint32_t block) const {
   return pins != pins_.end() && Touches(pins->second.merged, {block, block + 1});
 }
 
+double DiskTier::PinnedByteSeconds(Instant now) const {
+  return static_cast<double>(pinned_bytes_) * Seconds(now - pins_changed_);
+}
+
 // Pinned blocks are kept out of the policy, and their room is taken off its capacity.
 void DiskTier::Repin(Locked& lock, Pins& pins) {
   Version& version = *pins.version;
   std::vector<BlockSpan> all;
   for (const auto& one : pins.each) all.insert(all.end(), one.begin(), one.end());
+  byte_seconds_beside_ += PinnedByteSeconds(lock.now());
+  pins_changed_ = lock.now();
   pinned_bytes_ -= BytesIn(version, pins.merged);
   pins.merged = policy::Merged(all);
   pinned_bytes_ += BytesIn(version, pins.merged);
@@ -199,7 +205,7 @@ void DiskTier::Flush(Locked& lock, std::function<void()> done) {
     lock.Defer(std::move(done));
     return;
   }
-  flushes_.push_back(std::move(done));
+  flushes_.Add(std::move(done));
   Kick(lock);
 }
 
@@ -229,7 +235,7 @@ void DiskTier::Maintain(Locked& lock) {
     for (; !queue_.empty() && !accepting(now); queue_.pop_back()) {
       Unqueue(lock, queue_.back().fill, false);
     }
-    if (swept_) lock.Defer(std::exchange(flushes_, {}));
+    if (swept_) lock.Defer(flushes_.Take());
   }
   if (now - models_saved_ >= 1min) {
     models_saved_ = now;
@@ -249,7 +255,8 @@ void DiskTier::Report(CacheStats& stats, Instant now) const {
   stats.unwritten_bytes = queued_bytes_ + core_.ram.bytes_to_copy();
   stats.disk_healthy =
       !stalled_ && !IsWithin(2 * kRetryDiskAfter, failed_, now) && core_.disk_reader.usable();
-  stats.disk_byte_seconds = core_.ready ? policy_.ByteSeconds(now) - byte_seconds_before_ : 0;
+  stats.disk_byte_seconds =
+      core_.ready ? policy_.ByteSeconds(now) + PinnedByteSeconds(now) + byte_seconds_beside_ : 0;
 }
 
 }  // namespace ebbcache::cache

@@ -14,6 +14,7 @@
 
 #include "cache/disk_batch.h"
 #include "cache/fill.h"
+#include "cache/flushes.h"
 #include "cache/ghosts.h"
 #include "cache/index_journal.h"
 #include "cache/locked.h"
@@ -71,6 +72,7 @@ class DiskTier {
   struct Queued {
     std::shared_ptr<Fill> fill;
     Instant since;
+    std::uint64_t number;
   };
   struct Freed {
     std::shared_ptr<Version> version;
@@ -90,6 +92,7 @@ class DiskTier {
   Freed& FreedOf(Version& version);
   bool IsPinned(const Version& version, std::uint32_t block) const;
   void Repin(Locked& lock, Pins& pins);
+  double PinnedByteSeconds(Instant now) const;
   std::uint64_t UsableBytes() const;
   void Unqueue(Locked& lock, const std::shared_ptr<Fill>& fill, bool written);
 
@@ -119,7 +122,7 @@ class DiskTier {
   std::uint64_t queued_bytes_ = 0;  // With the batch under way.
   std::map<FileId, Freed> freed_;
   std::map<FileId, Pins> pins_;
-  std::vector<std::function<void()>> flushes_;
+  Flushes flushes_;
 
   std::uint64_t stored_bytes_ = 0;  // Blocks on disk or being written.
   std::uint64_t freed_bytes_ = 0;   // Blocks dropped, and not yet punched.
@@ -127,7 +130,9 @@ class DiskTier {
   std::uint64_t files_ = 0;
   std::atomic<std::uint64_t> allocated_ = 0;  // By the sparse files, as the volume reports it.
   Volume::Overhead overhead_;
-  double byte_seconds_before_ = 0;  // What restoring old blocks put on the policy's meter.
+  // Rent that the policy's meter lacks, for pinned blocks, less what restoring old ones put on it.
+  double byte_seconds_beside_ = 0;
+  Instant pins_changed_{};
 
   bool running_ = false;
   bool closing_ = false;

@@ -112,10 +112,11 @@ std::shared_ptr<Fill> Fetcher::Fetch(Locked& lock, Version& version, BlockSpan b
   std::shared_ptr<Fill> fill =
       core_.transit.Start(lock, Fill::Source::kOrigin, version, blocks, purpose);
   MarkWanted(*fill, wanted);
-  fill->ask = Begin(lock, version.entry->name, false);
+  const ObjectName name = version.entry->name().Copy();
+  fill->ask = Begin(lock, name, false);
   const auto handler = std::make_shared<FillHandler>(core_, fill);
   const Range range{.offset = fill->bytes.offset, .length = fill->bytes.length};
-  Send(lock, *fill->ask, {version.entry->name, range, version.etag}, handler,
+  Send(lock, *fill->ask, {name, range, std::string(version.etag())}, handler,
        [handler](Locked& held) { handler->Abort(held); });
   return fill;
 }

@@ -42,7 +42,7 @@ class Ghosts {
   static constexpr std::uint64_t kOneIn = 32;
 
   static std::uint64_t HashOf(const Version& version) {
-    return NameView{version.entry->name.bucket, version.entry->name.key, version.etag}.Hash();
+    return NameView{version.entry->name().bucket, version.entry->name().key, version.etag()}.Hash();
   }
   static std::uint64_t NameOf(std::uint64_t hash, std::uint32_t block) { return hash + block; }
 

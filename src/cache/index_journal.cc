@@ -1,6 +1,6 @@
 #include "cache/index_journal.h"
 
-#include <iterator>
+#include <algorithm>
 #include <utility>
 
 #include "store/index_rows.h"
@@ -30,20 +30,26 @@ void IndexJournal::Rebuild(std::uint64_t row, std::vector<IndexChange>& changes)
       records.push_back({block.index, block.checksum, block.last_read_ms});
     }
     if (!records.empty() && !std::exchange(version->recorded, true)) {
-      changes.push_back(store::PutObject(version->id, {version->entry->name, version->etag,
-                                                       version->size(), version->block_sizes}));
+      changes.push_back(store::PutObject(
+          version->id, {version->entry->name().Copy(), std::string(version->etag()),
+                        version->size(), version->layout.sizes()}));
     }
   }
   changes.push_back(store::PutBlocks(Version::IdOf(row), first / store::kBlocksPerRow, records));
 }
 
-std::vector<IndexChange> IndexJournal::Take(std::size_t read_rows) {
+std::vector<IndexChange> IndexJournal::Take(Reads reads) {
   std::vector<IndexChange> changes = std::exchange(ready_, {});
   for (const std::uint64_t row : std::exchange(presence_, {})) Rebuild(row, changes);
-  for (; read_rows > 0 && !reads_.empty(); --read_rows, reads_.pop_front()) {
+  std::size_t rows = reads == Reads::kAll ? reads_.size() : 0;
+  if (reads == Reads::kSome) rows = std::clamp<std::size_t>(reads_.size() / 64, 128, 4096);
+  for (; rows > 0 && !reads_.empty(); reads_.pop_front()) {
     read_is_queued_.erase(reads_.front());
     last_read_row_ = 0;
+    // Rows of versions that have gone cost nothing, or churn could outrun the trickle for ever.
+    if (catalog_.FindVersion(Version::IdOf(reads_.front())) == nullptr) continue;
     Rebuild(reads_.front(), changes);
+    --rows;
   }
   return changes;
 }

@@ -1,6 +1,7 @@
 // The index rows that are behind the catalog.
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <deque>
 #include <set>
@@ -26,8 +27,10 @@ class IndexJournal {
   bool has_changes() const { return !presence_.empty() || !ready_.empty(); }
   bool has_reads() const { return !reads_.empty(); }
 
-  // Every change, and up to `read_rows` rows whose times alone have changed.
-  std::vector<IndexChange> Take(std::size_t read_rows);
+  // How many of the rows whose times alone have changed. Some is more when more are waiting.
+  enum class Reads { kNone, kSome, kAll };
+  // Every change of presence, and those rows.
+  std::vector<IndexChange> Take(Reads reads);
   // Puts back a batch that could not be written.
   void Untake(std::vector<IndexChange> changes);
 

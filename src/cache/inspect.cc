@@ -34,19 +34,18 @@ std::vector<std::shared_ptr<Version>> VersionsUnder(cache::Core& core, std::stri
   {
     const Locked lock(core, Locked::Hits::kGoOn);
     core.catalog.ForEachVersion([&](Version& version) {
-      const ObjectName& name = version.entry->name;
+      const cache::NameView name = version.entry->name();
       if (name.bucket == bucket && name.key.starts_with(prefix) && version.current()) {
         versions.push_back(version.shared_from_this());
       }
     });
   }
-  std::ranges::sort(versions, {},
-                    [](const auto& one) { return cache::NameView::Of(one->entry->name); });
+  std::ranges::sort(versions, {}, [](const auto& one) { return one->entry->name(); });
   return versions;
 }
 
 ObjectStatus StatusOf(Version& version) {
-  ObjectStatus status{.name = version.entry->name, .size = version.size()};
+  ObjectStatus status{.name = version.entry->name().Copy(), .size = version.size()};
   for (const Block& block : version.blocks.all()) {
     const std::uint64_t bytes = version.layout.Bytes(block.index).length;
     status.cached_bytes += IsCached(block) ? bytes : 0;

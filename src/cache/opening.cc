@@ -48,7 +48,7 @@ class Opening : public std::enable_shared_from_this<Opening> {
     answer_.reset();
     // A reader that names another version may know better than we do.
     if (version != nullptr && activity.info && activity.freshness.Covers(*request_, lock.now()) &&
-        (request_->if_match.empty() || EtagMatches(request_->if_match, version->etag))) {
+        (request_->if_match.empty() || EtagMatches(request_->if_match, version->etag()))) {
       return Serve(lock, *entry, activity.info);
     }
     if (wants_bytes() && activity.info && !HasStrongEtag(*activity.info)) return Bypass(lock);
@@ -80,7 +80,7 @@ class Opening : public std::enable_shared_from_this<Opening> {
     if (may_get && version != nullptr && !stream_) {
       const auto range = wanted.Within(version->size());
       if (range && !FindProbe(entry, wanted) &&
-          (request_->if_match.empty() || EtagMatches(request_->if_match, version->etag))) {
+          (request_->if_match.empty() || EtagMatches(request_->if_match, version->etag()))) {
         StartStream(lock, entry, *range);
       }
     }

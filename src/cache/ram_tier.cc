@@ -53,12 +53,12 @@ void RamTier::Touch(const Version& version, const Block& block, Purpose purpose,
 void RamTier::Store(Locked& lock, const std::shared_ptr<Fill>& fill) {
   if (!enabled() || !fill->version->current()) return;
   ++fill->uses;
-  fills_.push_back(fill);
+  fills_.push_back({fill, flushes_.Number()});
   Kick(lock);
 }
 
 void RamTier::CopyToDisk(Locked& lock, Version& version, BlockSpan blocks, Purpose purpose) {
-  copies_.push_back({version.shared_from_this(), blocks, purpose});
+  copies_.push_back({version.shared_from_this(), blocks, purpose, flushes_.Number()});
   bytes_to_copy_ += version.layout.Bytes(blocks).length;
   Kick(lock);
 }
@@ -101,7 +101,7 @@ std::uint64_t RamTier::DropPopped(std::uint64_t key) {
 }
 
 void RamTier::Flush(Locked& lock, std::function<void()> done) {
-  flushes_.push_back(std::move(done));
+  flushes_.Add(std::move(done));
   Kick(lock);
 }
 
@@ -118,7 +118,7 @@ std::vector<RamTier::Move> RamTier::StartCopies(Locked& lock) {
   std::uint64_t bytes = 0;
   while (!copies_.empty() && bytes < kRamBytesPerPass &&
          core_.transit.Room(Fill::Source::kOrigin, true) > 0) {
-    auto& [version, rest, purpose] = copies_.front();
+    auto& [version, rest, purpose, number] = copies_.front();
     const ByteRange all = version->layout.Bytes(rest);
     const BlockSpan span =
         version->layout.Covering({all.offset, std::min(all.length, policy::kPartBytes)});
@@ -190,7 +190,7 @@ void RamTier::Pass() {
     copies = StartCopies(lock);
     Expire(lock);
     for (std::uint64_t bytes = 0; !fills_.empty() && bytes < kRamBytesPerPass; fills_.pop_front()) {
-      fills.push_back(std::move(fills_.front()));
+      fills.push_back(std::move(fills_.front().fill));
       bytes += fills.back()->bytes.length;
       Admit(lock, *fills.back());
     }
@@ -204,7 +204,10 @@ void RamTier::Pass() {
     for (const auto& version : std::exchange(shrunk_, {})) core_.catalog.Shrank(*version);
     punches.swap(punches_);
     regions.swap(emptied_regions_);
-    if (fills_.empty() && (copies_.empty() || copies.empty())) flushes.swap(flushes_);
+    std::uint64_t oldest = fills_.empty() ? Flushes::kNothingQueued : fills_.front().number;
+    // Copies that found no room are not waited for.
+    if (!copies_.empty() && !copies.empty()) oldest = std::min(oldest, copies_.front().number);
+    flushes = flushes_.Take(oldest);
   }
 
   for (const Move& copy : copies) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cache/fill.h"
+#include "cache/flushes.h"
 #include "cache/locked.h"
 #include "policy/tier.h"
 #include "store/memory_file.h"
@@ -46,10 +47,15 @@ class RamTier {
   std::uint64_t bytes_to_copy() const { return bytes_to_copy_; }
 
  private:
+  struct Queued {
+    std::shared_ptr<Fill> fill;
+    std::uint64_t number;
+  };
   struct Copy {
     std::shared_ptr<Version> version;
     BlockSpan blocks;
     Purpose purpose;
+    std::uint64_t number;
   };
   // Blocks of a fill, and where they go in the file or come from.
   struct Move {
@@ -75,10 +81,10 @@ class RamTier {
   policy::Tier policy_;
   store::MemoryFile file_;
   bool running_ = false;
-  std::deque<std::shared_ptr<Fill>> fills_;
+  std::deque<Queued> fills_;
   std::deque<Copy> copies_;
   std::uint64_t bytes_to_copy_ = 0;
-  std::vector<std::function<void()>> flushes_;
+  Flushes flushes_;
   std::vector<ByteRange> punches_;
   std::vector<ByteRange> emptied_regions_;
   std::vector<std::shared_ptr<Version>> shrunk_;

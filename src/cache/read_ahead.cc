@@ -154,7 +154,7 @@ void ReadAhead::NoteTail(Locked& lock, const Spot& spot, ByteRange range) {
   ScannedFile& file = spot.file;
   if (file.visited) file = {.version = file.version, .map = file.map};  // Another query.
   watch.tail_bytes = std::max(watch.tail_bytes, std::min(range.length, policy::kLikelyFooterBytes));
-  const std::string& key = spot.version.entry->name.key;
+  const std::string_view key = spot.version.entry->name().key;
   watch.extension = ExtensionOf(key);
   LoadMap(lock, spot, BlockStream::Reach::kAnywhere);
   if (std::exchange(file.tail_read, true)) return;

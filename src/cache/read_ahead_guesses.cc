@@ -156,7 +156,7 @@ void ReadAhead::GuessFrom(Locked& lock, const std::shared_ptr<Scan>& scan, std::
     if (const ChunkMap* map = file.whole_fetched ? nullptr : MapOf(spot)) {
       data = data && GuessGroups(lock, spot, *map, ahead);
     } else if (!file.tail_read && !file.tail_fetched && !file.whole_fetched && across &&
-               ExtensionOf(entry->name.key) == spot.watch.extension && !GuessTail(lock, spot)) {
+               ExtensionOf(entry->name().key) == spot.watch.extension && !GuessTail(lock, spot)) {
       return;
     }
     if (!file.visited) ahead += file.guessed_bytes;

@@ -12,20 +12,16 @@ namespace ebbcache::cache {
 
 // The version that an object's rows describe, with an entry that does not yet point back at it.
 // Null if they make no sense, or name no block.
-inline std::shared_ptr<Version> StoredVersion(FileId id, store::ObjectRecord object,
+inline std::shared_ptr<Version> StoredVersion(FileId id, const store::ObjectRecord& object,
                                               std::span<const store::BlockRecord> records) {
   if (records.empty() || !policy::Validate(object.blocks) ||
       object.size > policy::BlockLayout::kMaxObjectBytes) {
     return nullptr;
   }
-  auto version = std::make_shared<Version>();
-  version->layout = policy::BlockLayout(object.size, object.blocks);
-  if (records.back().index >= version->layout.count()) return nullptr;
-  version->id = id;
-  version->entry = std::make_shared<Entry>();
-  version->entry->name = std::move(object.name);
-  version->etag = std::move(object.etag);
-  version->block_sizes = object.blocks;
+  const policy::BlockLayout layout(object.size, object.blocks);
+  if (records.back().index >= layout.count()) return nullptr;
+  auto version = std::make_shared<Version>(id, std::make_shared<Entry>(NameView::Of(object.name)),
+                                           object.etag, layout);
   version->recorded = true;
   version->disk_blocks = static_cast<std::uint32_t>(records.size());
   std::vector<Block> blocks;

@@ -23,14 +23,14 @@ Whereabouts::Whereabouts(const Core& core, Version& version, BlockSpan span,
       places_[block.index - first_] = Place::kDisk;
     }
   }
-  for (const auto fills : {std::span<const std::shared_ptr<Fill>>(version.fills), also}) {
-    for (const auto& fill : fills) {
-      const BlockSpan shared = Overlap(span, fill->blocks);
-      for (std::uint32_t block = shared.first; block < shared.end; ++block) {
-        places_[block - first_] = std::max(places_[block - first_], Place::kFill);
-      }
+  const auto mark = [&](const std::shared_ptr<Fill>& fill) {
+    const BlockSpan shared = Overlap(span, fill->blocks);
+    for (std::uint32_t block = shared.first; block < shared.end; ++block) {
+      places_[block - first_] = std::max(places_[block - first_], Place::kFill);
     }
-  }
+  };
+  std::ranges::for_each(version.fills, mark);
+  std::ranges::for_each(also, mark);
 }
 
 std::shared_ptr<Fill> Transit::Start(Locked&, Fill::Source source, Version& version,
@@ -44,7 +44,7 @@ std::shared_ptr<Fill> Transit::Start(Locked&, Fill::Source source, Version& vers
   fill->purpose = purpose;
   // Only the origin is ever asked for more than somebody wants.
   fill->wanted.assign(blocks.end - blocks.first, source != Fill::Source::kOrigin);
-  version.fills.push_back(fill);
+  version.fills.push_front(fill);
   return fill;
 }
 

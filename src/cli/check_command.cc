@@ -22,8 +22,8 @@ Result<void> CheckAndReport(const std::filesystem::path& directory) {
   if (report->damaged.size() > kMostNamed) {
     fmt::print("  and in {} more objects\n", report->damaged.size() - kMostNamed);
   }
-  fmt::print("files outside the index: {} ({})\nstray index rows: {}\n", report->orphan_files,
-             FormatSize(report->orphan_bytes), report->stray_rows);
+  fmt::print("files outside the index: {}\nbytes outside the index: {}\nstray index rows: {}\n",
+             report->orphan_files, FormatSize(report->orphan_bytes), report->stray_rows);
   if (report->sound()) return {};
   return Error{ErrorCode::kCorrupt,
                "the cache is damaged. It is safe to serve: those blocks will be fetched again"};
@@ -37,9 +37,10 @@ Command CheckCommand() {
           .summary = "Verify a stopped cache, changing nothing",
           .details =
               "Reads every cached block and compares it with its checksum. Exits with 1 if "
-              "any is damaged. Files outside the index and stray rows are what a crash may "
+              "any is damaged. Bytes outside the index and stray rows are what a crash may "
               "leave, and the next start removes them.",
-          .examples = {{"Verify the default cache", "ebbcache check ~/.cache/ebbcache"}},
+          .examples = {{"Verify the directory that serve named when it started",
+                        "ebbcache check /var/cache/ebbcache"}},
           .flags = {{.name = "DIR", .help = "The cache's directory", .set = Into(*directory)}},
           .run = [directory] { return CheckAndReport(*directory); }};
 }

@@ -45,7 +45,8 @@ Result<void> Validate(const BlockSizes& sizes) {
 BlockLayout::BlockLayout(std::uint64_t object_size, const BlockSizes& sizes)
     : size_(object_size),
       head_(sizes.edge_span / sizes.edge),
-      edge_shift_(static_cast<std::uint8_t>(std::countr_zero(sizes.edge))) {
+      edge_shift_(static_cast<std::uint8_t>(std::countr_zero(sizes.edge))),
+      largest_shift_(static_cast<std::uint8_t>(std::countr_zero(sizes.largest))) {
   EBB_CHECK(object_size <= kMaxObjectBytes);
   const std::uint64_t middle = std::max(
       std::clamp<std::uint64_t>(std::bit_ceil(object_size / 16384), sizes.edge, sizes.largest),

@@ -37,6 +37,9 @@ class BlockLayout {
   BlockLayout(std::uint64_t object_size, const BlockSizes& sizes);
 
   std::uint64_t object_size() const { return size_; }
+  BlockSizes sizes() const {
+    return {1U << edge_shift_, head_ << edge_shift_, 1U << largest_shift_};
+  }
   std::uint32_t count() const { return size_ == 0 ? 0 : BlockAt(size_ - 1) + 1; }
 
   // Requires: offset < object_size().
@@ -76,6 +79,7 @@ class BlockLayout {
   std::uint32_t middle_ = 0;  // How many blocks of each kind.
   std::uint32_t head_ = 0;
   std::uint8_t edge_shift_ = 0;
+  std::uint8_t largest_shift_ = 0;
   std::uint8_t middle_shift_ = 0;
 };
 

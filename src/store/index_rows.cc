@@ -124,7 +124,7 @@ Result<void> ReadIndex(Volume& volume, const IndexVisitor& visitor) {
   std::optional<ObjectRecord> object;
   std::vector<BlockRecord> blocks;
   const auto finish_object = [&] {
-    const bool go_on = !object || visitor.object(current, std::move(*object), blocks);
+    const bool go_on = !object || visitor.object(current, *object, blocks);
     object.reset();
     blocks.clear();
     return go_on;

@@ -41,7 +41,7 @@ IndexChange PutModel(std::uint32_t tier, std::string model);
 
 struct IndexVisitor {
   // An object and its blocks, in order. Returning false ends the scan.
-  std::function<bool(FileId, ObjectRecord, std::span<const BlockRecord>)> object;
+  std::function<bool(FileId, const ObjectRecord&, std::span<const BlockRecord>)> object;
   std::function<void(std::uint32_t tier, std::string_view model)> model;
   // A row that cannot be read, or that belongs to no object.
   std::function<void(std::string_view key)> stray;

@@ -12,6 +12,7 @@
 #include "ebbcache/file_system.h"
 #include "store/directory_claim.h"
 #include "store/file_io.h"
+#include "store/pages.h"
 #include "store/rocks_index.h"
 
 namespace ebbcache {
@@ -93,6 +94,19 @@ class LocalVolume final : public Volume {
     return AllocatedBytesOf(status);
   }
 
+  Result<std::uint64_t> Written(FileId id) override {
+    const UniqueFd file = OpenDirect(id, O_RDONLY);
+    if (!file) return Failure("cannot open", id);
+    std::uint64_t bytes = 0;
+    for (off_t start = 0, end = 0; (start = lseek(file.get(), end, SEEK_DATA)) >= 0;) {
+      end = lseek(file.get(), start, SEEK_HOLE);
+      if (end <= start) return Failure("cannot seek in", id);
+      bytes += WholePages(static_cast<std::uint64_t>(end - start));
+    }
+    if (errno != ENXIO) return Failure("cannot seek in", id);
+    return bytes;
+  }
+
   Result<void> Remove(FileId id) override {
     if (unlink(Name(id).c_str()) != 0 && errno != ENOENT) return Failure("cannot remove", id);
     return {};
@@ -146,7 +160,9 @@ class LocalVolume final : public Volume {
 
   Error Failure(std::string_view what, FileId id) const {
     const int cause = errno;
-    return SystemError(fmt::format("{} {}", what, Quoted(Name(id))), cause);
+    Error error = SystemError(fmt::format("{} {}", what, Quoted(Name(id))), cause);
+    if (cause == EMFILE || cause == ENFILE || cause == ENOMEM) error.code = ErrorCode::kOverloaded;
+    return error;
   }
 
   // The page cache would be RAM that nobody is charged for, so the files bypass it.

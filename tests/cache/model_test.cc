@@ -1,27 +1,17 @@
 // Seeded random operations on the real cache, checked against plain bytes and the consistency rule.
 // EBBCACHE_MODEL_SEEDS=FIRST-LAST picks the seeds.
-#include "cache/model.h"
-
-#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <list>
-#include <random>
 
-#include "cache/story.h"
+#include "cache/model_world.h"
 
 namespace ebbcache::testing {
 namespace {
 
-constexpr std::array<const char*, 4> kModelKeys{"t/a", "t/b", "t/c", "trusted"};
-constexpr Duration kModelTrust = 1min;
-
-class ModelRun {
+class ModelRun : ModelWorld {
  public:
-  explicit ModelRun(std::uint64_t seed) : random_(seed), s_(RandomOptions()) {
-    s_.executor->Shuffle(seed);
-    s_.origin->piece_bytes = 1000 + Below(100'000);
-    for (std::size_t key = 0; key < kModelKeys.size(); ++key) Overwrite(key);
+  explicit ModelRun(std::uint64_t seed) : ModelWorld(seed) {
     s_.disk->before_call = [this](FakeDisk::Call) { return DuringDiskCall(); };
   }
   ModelRun(const ModelRun&) = delete;
@@ -64,43 +54,6 @@ class ModelRun {
     std::shared_ptr<const std::string> bytes;
     bool damaged = false;
   };
-
-  std::uint64_t Below(std::uint64_t limit) { return random_() % limit; }
-  bool Chance(std::uint64_t one_in) { return Below(one_in) == 0; }
-  template <typename T>
-  T OneOf(std::initializer_list<T> choices) {
-    return choices.begin()[Below(choices.size())];
-  }
-
-  CacheOptions RandomOptions() {
-    return {.disk_bytes = OneOf({0_MiB, 1_MiB, 1_MiB, 64_MiB}),
-            .ram_bytes = OneOf({0_KiB, 40_KiB, 400_KiB, 64_MiB}),
-            .prices = {.disk_rent = {OneOf({0.0, 0.1})}},
-            .rental = OneOf({"learned", "breakeven", "randomized", "ttl:3s"}),
-            .eviction = OneOf({"lru", "gdsf", "s3fifo"}),
-            .blocks = OneOf<BlockSizes>({{}, {4_KiB, 8_KiB, 64_KiB}, {64_KiB, 64_KiB, 64_KiB}}),
-            .lease = OneOf({0s, 10s, 10s}),
-            .trust = {{"*/trusted", kModelTrust}}};
-  }
-
-  void Overwrite(std::size_t key) {
-    const std::size_t sizes = Chance(8) ? Below(3) * 5000 : 100'000 + Below(600'000);
-    const bool same_size = writes_ >= kModelKeys.size() && Chance(2);
-    size_[key] = same_size ? size_[key] : sizes;
-    s_.origin->Forbid(kModelKeys[key], false);
-    const std::string etag = s_.origin->Put(kModelKeys[key], PatternBytes(size_[key], ++writes_));
-    history_[key].Append({etag, s_.origin->At(kModelKeys[key]).bytes}, s_.clock->Now());
-  }
-
-  Range RandomRange(std::size_t key) {
-    const std::uint64_t length = 1 + Below(Chance(3) ? 400'000 : 30'000);
-    if (Chance(6)) return Range::Last(length);
-    // Runs of adjacent reads wake read-ahead.
-    const std::uint64_t offset =
-        Chance(2) ? next_[key] % (size_[key] + 1) : Below(size_[key] + 100);
-    next_[key] = offset + length;
-    return {offset, length};
-  }
 
   void BeginRead() {
     const std::size_t key = Below(kModelKeys.size());
@@ -156,24 +109,10 @@ class ModelRun {
 
   void PumpOne(std::size_t room) {
     if (reads_.empty()) return;
-    const auto read = std::next(reads_.begin(), static_cast<long>(Below(reads_.size())));
+    const auto read = AnyOf(reads_);
     if (read->download->Take(room)) {
       CheckRead(*read);
       reads_.erase(read);
-    }
-  }
-
-  void ChangeTheOrigin() {
-    const std::size_t key = Below(kModelKeys.size());
-    if (Chance(6)) {
-      Chance(2) ? s_.origin->Delete(kModelKeys[key]) : s_.origin->Forbid(kModelKeys[key]);
-      history_[key].Append({}, s_.clock->Now());
-    } else {
-      Overwrite(key);
-    }
-    if (Chance(3)) {  // It went through the cache.
-      s_.cache->Invalidate(NameOf(kModelKeys[key]));
-      history_[key].NoteSeen(history_[key].latest());
     }
   }
 
@@ -193,31 +132,9 @@ class ModelRun {
   }
 
   void DamageTheDisk() {
-    if (s_.disk->files.empty()) return;
-    auto& [id, file] =
-        *std::next(s_.disk->files.begin(), static_cast<long>(Below(s_.disk->files.size())));
+    const FileId id = DamageAFile();
     for (HeldLease& held : leases_) held.damaged = held.damaged || FileOf(held.lease) == id;
     damaged_ = true;
-    if (file.empty()) return;
-    const auto page = std::next(file.begin(), static_cast<long>(Below(file.size())));
-    if (Chance(2)) {
-      FakeDisk::FlipBit(page->second, Below(4096));
-    } else {
-      file.erase(page, Chance(2) ? std::next(page) : file.end());
-    }
-  }
-
-  void SetOriginFaults(bool faulty) {
-    const std::uint64_t which = faulty ? Below(5) : 5;
-    s_.origin->faults = {.down = which == 0,
-                         .ignores_if_match = Chance(2),
-                         .shifts_range = which == 1,
-                         .short_body = which == 2,
-                         .long_body = which == 3,
-                         .resets = which == 4};
-    if (origin_faulty_) origin_healed_ = s_.clock->Now();
-    origin_faulty_ = faulty;
-    origin_faults_ += faulty ? 1 : 0;
   }
 
   // Something that does not block, and so may also happen in the middle of a call to the disk.
@@ -292,6 +209,33 @@ class ModelRun {
     }
   }
 
+  // With all else holding still, what follows an open names its version, and gets its bytes.
+  void OpenAndReadBatch() {
+    const std::size_t key = Below(kModelKeys.size() - 1);  // Not the trusted one.
+    s_.executor->RunAll();
+    busy_ = true;
+    const Result<ObjectInfo> info = s_.Open(kModelKeys[key]);
+    if (info && !origin_faulty_) {
+      history_[key].NoteSeen(history_[key].latest());
+      const std::string truth = s_.Truth(kModelKeys[key]);
+      std::array<std::string, 3> outs;
+      std::vector<RangeBuffer> batch;
+      for (std::string& out : outs) {
+        const ByteRange range = RandomRange(key).Within(truth.size()).value_or(ByteRange{});
+        out.resize(range.length);
+        batch.push_back({range.offset, Writable(out)});
+      }
+      s_.origin->TakeCounts();
+      EXPECT_OK(s_.cache->ReadBatch(NameOf(kModelKeys[key]), batch));
+      EXPECT_FALSE(s_.origin->TakeCounts().unguarded.contains(kModelKeys[key]))
+          << "a fill did not name its version";
+      for (std::size_t i = 0; i < outs.size(); ++i) {
+        EXPECT_EQ(truth.compare(batch[i].offset, outs[i].size(), outs[i]), 0) << "a wrong byte";
+      }
+    }
+    busy_ = false;
+  }
+
   void EndReaders() {
     reads_.clear();
     leases_.clear();
@@ -308,6 +252,7 @@ class ModelRun {
     EndReaders();
     crash ? s_.Kill() : s_.Stop();
     if (crash && Chance(2)) s_.disk->CutPower(random_);
+    if (Chance(4)) DamageTheIndex();
     s_.Start();
     busy_ = false;
   }
@@ -324,12 +269,17 @@ class ModelRun {
       s_.cache->Purge(kBucket, kModelKeys[Below(kModelKeys.size())]);
     } else if (dice < 13) {
       Restart(dice == 12);
+    } else if (dice < 15) {
+      OpenAndReadBatch();
+    } else if (dice < 16) {
+      const std::size_t key = Below(kModelKeys.size());
+      std::ignore = s_.cache->Warm({NameOf(kModelKeys[key]), {RandomRange(key)}});
     } else {
       s_.executor->RunAll();
     }
   }
 
-  // Every read ends, and purging leaves nothing.
+  // Every read ends, the files hold only what is recorded, and purging leaves nothing.
   void CheckTheEnd() {
     s_.disk->before_call = nullptr;
     for (int round = 0; round < 10'000 && !reads_.empty(); ++round) {
@@ -339,6 +289,10 @@ class ModelRun {
     EXPECT_TRUE(reads_.empty()) << "a read never ended";
     EndReaders();
     s_.Advance(11s);
+    if (Chance(2)) {
+      s_.Restart();
+      EXPECT_LE(s_.disk->DataBytes(), s_.cache->Stats().disk_data_bytes) << "space has leaked";
+    }
     s_.cache->Purge(kBucket, "");
     s_.Advance(11s);
     const CacheStats stats = s_.cache->Stats();
@@ -348,18 +302,9 @@ class ModelRun {
     EXPECT_EQ(stats.disk_bytes, s_.options.disk_bytes > 0 ? FakeDisk::kOverheadBytes : 0);
   }
 
-  std::mt19937_64 random_;
-  Scenario s_;
-  std::array<KeyHistory, kModelKeys.size()> history_;
-  std::array<std::size_t, kModelKeys.size()> size_{};
-  std::array<std::uint64_t, kModelKeys.size()> next_{};
-  std::uint64_t writes_ = 0;
   std::list<Read> reads_;
   std::list<HeldLease> leases_;
   std::optional<SentListing> listing_;
-  bool origin_faulty_ = false;
-  std::uint64_t origin_faults_ = 0;
-  Instant origin_healed_{};
   std::uint64_t calls_to_live_ = 0;
   bool busy_ = false;
   bool damaged_ = false;

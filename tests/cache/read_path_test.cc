@@ -68,6 +68,34 @@ TEST(ReadPath, ManyReadersOfOneColdRangeShareOneGetEvenIfTheFirstLeaves) {
   }
 }
 
+TEST(ReadPath, ManyReadersOfOneColdRangeShareOneGetThoughItIsEvictedUnderThem) {
+  Scenario s({.disk_bytes = 1_MiB, .ram_bytes = 512_KiB});
+  s.origin->Put("a", PatternBytes(4_MiB));
+  std::deque<Download> readers;
+  for (int i = 0; i < 64; ++i) readers.emplace_back(*s.cache, RangeOf("a", 100, 600_KiB));
+  s.executor->RunAll();
+  for (int i = 0; i < 8; ++i) {
+    for (Download& reader : readers) reader.Take(50_KiB);
+    s.origin->Put(std::to_string(i), PatternBytes(256_KiB, i));
+    ASSERT_TRUE(ReadsRight(s, std::to_string(i), 0, 256_KiB));
+  }
+  ASSERT_TRUE(s.cache->Status(kBucket, "a").empty());
+  for (Download& reader : readers) EXPECT_TRUE(*s.Finish(reader) == s.Truth("a", 100, 600_KiB));
+  EXPECT_EQ(s.origin->TakeCounts().bodies, 1U + 8);
+}
+
+TEST(ReadPath, ReaderInMidFileIsToldOfADeleteOrARevocation) {
+  for (const ErrorCode code : {ErrorCode::kNotFound, ErrorCode::kAccessDenied}) {
+    Scenario s;
+    s.origin->Put("a", PatternBytes(2_MiB));
+    ASSERT_OK(s.Open("a"));
+    ASSERT_TRUE(ReadsRight(s, "a", 0, 1000));
+    code == ErrorCode::kNotFound ? s.origin->Delete("a") : s.origin->Forbid("a");
+    EXPECT_TRUE(Fails(s.Get("a", 1_MiB, 1000), code));
+    EXPECT_TRUE(Fails(s.Get("a", 0, 1000), code));
+  }
+}
+
 TEST(ReadPath, FirstByteGoesOutBeforeTheFillEnds) {
   Scenario s;
   s.origin->Put("a", PatternBytes(2_MiB));

@@ -1,4 +1,5 @@
 // The cache on a real directory, and with real threads.
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <atomic>
@@ -7,8 +8,10 @@
 #include <thread>
 
 #include "base/thread_pool.h"
+#include "base/unique_fd.h"
 #include "cache/check.h"
 #include "cache/story.h"
+#include "store/file_io.h"
 
 namespace ebbcache::testing {
 namespace {
@@ -84,6 +87,10 @@ TEST(RealDisk, SurvivesWhateverIsDoneToItsFiles) {
   const std::vector<std::function<void(const TempDir&)>> damages{
       [](const TempDir& dir) { OverwriteByte(OnlyDataFile(dir), 70'000); },
       [](const TempDir& dir) { fs::resize_file(OnlyDataFile(dir), 5000); },
+      [](const TempDir& dir) {
+        const UniqueFd file(open(OnlyDataFile(dir).c_str(), O_WRONLY));
+        EXPECT_OK(store::PunchHole(file.get(), {64_KiB, 4_KiB}));
+      },
       [](const TempDir& dir) { fs::remove(OnlyDataFile(dir)); },
       [](const TempDir& dir) { fs::remove_all(dir.path() / "data"); },
       [](const TempDir& dir) { fs::remove_all(dir.path() / "index"); },
@@ -105,6 +112,54 @@ TEST(RealDisk, SurvivesWhateverIsDoneToItsFiles) {
       s.Restart();
     }
   }
+}
+
+TEST(RealDisk, StartingPunchesOnlyFilesThatHoldUnrecordedBytes) {
+  const TempDir dir;
+  Scenario s({.directory = dir.path(), .read_ahead = false});
+  s.origin->Put("a", PatternBytes(4_MiB));
+  // So many pieces that ext4 needs a block for their map.
+  for (int i = 0; i < 12; ++i) ASSERT_TRUE(ReadsRight(s, "a", i * 128_KiB, 16_KiB));
+  s.Restart();
+  EXPECT_EQ(s.cache->Stats().disk_punches, 0U);
+
+  s.Stop();
+  const std::uint64_t before = AllocatedUnder(dir.path() / "data");
+  OverwriteByte(OnlyDataFile(dir), 3_MiB);
+  EXPECT_EQ(cache::CheckDirectory(*LocalFileSystem(), dir.path())->orphan_bytes, 4_KiB);
+  s.Start();
+  EXPECT_EQ(AllocatedUnder(dir.path() / "data"), before);
+}
+
+TEST(RealDisk, TinyObjectsTakeBoundedInodesAndNoDescriptors) {
+  const auto count = [](const fs::path& folder) {
+    return std::distance(fs::directory_iterator(folder), {});
+  };
+  const TempDir dir;
+  Scenario s({.directory = dir.path(), .disk_bytes = 1_MiB});
+  std::ptrdiff_t descriptors = 0;
+  for (int i = 0; i < 1000; ++i) {
+    s.origin->Put(std::to_string(i), "tiny");
+    ASSERT_TRUE(ReadsRight(s, std::to_string(i), 0, 4));
+    if (i == 0) descriptors = count("/proc/self/fd");
+  }
+  EXPECT_LE(count(dir.path() / "data"), 1_MiB / 4_KiB);
+  EXPECT_LE(AllocatedUnder(dir.path()), 1_MiB);
+  EXPECT_LE(count("/proc/self/fd"), descriptors + 8);  // The index's tables.
+}
+
+TEST(RealDisk, ALackOfDescriptorsIsNotTakenForDamage) {
+  const TempDir dir;
+  const auto volume = *LocalFileSystem()->Claim({dir.path()});
+  alignas(Volume::kPageBytes) std::array<std::byte, Volume::kPageBytes> page{};
+  ASSERT_OK(volume->Write(1, page.size(), 0, page));
+  rlimit limit{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
+  const rlimit none{0, limit.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &none), 0);
+  const Result<void> read = volume->Read(1, 0, page);
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+  EXPECT_TRUE(Fails(read, ErrorCode::kOverloaded));
 }
 
 TEST(Directory, IsRefusedUntouchedIfItIsNotOursToUse) {

@@ -31,6 +31,20 @@ inline ::testing::AssertionResult ReadFetches(Scenario& s, const std::string& ke
   return ::testing::AssertionFailure() << "it fetched " << fetched << " bytes, not " << bytes;
 }
 
+// Reads `count` objects of 256 KiB, named "0" and up, a second apart.
+inline void ReadObjects(Scenario& s, int first, int count) {
+  for (int i = first; i < first + count; ++i) {
+    s.origin->Put(std::to_string(i), PatternBytes(256_KiB, i));
+    ASSERT_TRUE(ReadsRight(s, std::to_string(i), 0, 256_KiB));
+    s.Advance(1s);
+  }
+}
+
+inline bool IsCached(Scenario& s, const std::string& key) {
+  const std::vector<ObjectStatus> status = s.cache->Status(kBucket, key);
+  return !status.empty() && status[0].name.key == key && status[0].cached_bytes == status[0].size;
+}
+
 // How many requests of either kind the origin has had since its counts were last taken.
 inline std::uint64_t Requests(Scenario& s) {
   const FakeOrigin::Counts counts = s.origin->TakeCounts();

@@ -54,6 +54,7 @@ class FakeOrigin final : public Origin {
     std::uint64_t gets = 0;
     std::uint64_t bodies = 0;  // GETs that sent one.
     std::uint64_t bytes = 0;
+    std::set<std::string> unguarded{};  // The keys of GETs without If-Match.
   };
 
   explicit FakeOrigin(std::shared_ptr<Executor> executor) : executor_(std::move(executor)) {}
@@ -128,6 +129,10 @@ class FakeOrigin final : public Origin {
         : origin_(origin), handler_(std::move(handler)) {}
 
     void Begin(const GetRequest& request) {
+      if (request.if_match.empty()) {
+        const std::lock_guard lock(origin_.mutex_);
+        origin_.counts_.unguarded.insert(request.name.key);
+      }
       const Result<Object> object = origin_.Look(request.name, &Counts::gets);
       if (!object) return Later([this, object] { End(object.error()); });
       faults_ = origin_.faults;
