@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from bench import endurance_kills, endurance_soak, endurance_start
 from bench import commands, hits, lake, memory, queries, transfers
 from bench.context import Context
 from bench.harness.cache import BINARY
@@ -30,6 +31,9 @@ BENCHMARKS: dict[str, Callable[[Context], Table]] = {
     "through": transfers.through,
     "idle": memory.idle,
     "commands": commands.commands,
+    "endurance-kills": endurance_kills.kills,
+    "endurance-soak": endurance_soak.soak,
+    "endurance-start": endurance_start.start,
 }
 # Folders of bench/ that hold programs of their own.
 FOLDERS = sorted({path.parent.name for pattern in ("*/CMakeLists.txt", "*/run.py")
@@ -69,6 +73,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--columns", type=int, metavar="SEED", help="query other columns, drawn with this seed")
     add("--lake", type=Path, help="a lake that is already generated")
     add("--gib", type=int, default=5, help="size of the object for `through`")
+    add("--fraction", type=float, default=1, help="of an endurance run's length or size")
     add("--flags", default="", help="more flags for `ebbcache serve`: --flags='--read-ahead off'")
     add("--binary", type=Path, default=BINARY, help="another build of ebbcache")
     add("--out", type=Path, default=ROOT / "build/results", help="for the tables and plots")

@@ -16,10 +16,12 @@ from bench.harness.process import ROOT, Failure, Server, files_under
 @dataclass
 class Outcome:
     requests: int
+    failures: int
     bytes: int
     seconds: float
     p50: float
     p99: float
+    slowest: float
     server_cpu: float  # Seconds.
 
 
@@ -57,10 +59,14 @@ class Script:
             entries.append(f"{read.offset} {read.length} {len(head)} {root}/{read.name}\n{head}")
         self.text = "".join(entries).encode()
 
-    def run(self, connections: int, seconds: float = 0, rate: float = 0) -> Outcome:
-        """Runs once through, or for `seconds`; at full speed, or at `rate` requests a second."""
+    def run(self, connections: int, seconds: float = 0, rate: float = 0,
+            tolerant: bool = False) -> Outcome:
+        """Runs once through, or for `seconds`; at full speed, or at `rate` requests a second.
+
+        A tolerant run counts failures that a client can see, and lets the server be killed.
+        """
         command = ["taskset", "-c", max(os.sched_getaffinity(0)), ROOT / "build/bench/load",
-                   self.server.port, connections, seconds, rate]
+                   self.server.port, connections, seconds, rate, *["tolerant"] * tolerant]
         before = self.server.cpu_seconds()
         done = subprocess.run(list(map(str, command)), input=self.text, capture_output=True,
                               check=False)

@@ -5,6 +5,10 @@
 // then the request's head. A head with "Connection: close" gets a connection of its own.
 // With SECONDS 0 the script runs once; otherwise it repeats for that long. With a RATE, requests
 // fall due at even intervals and latency counts from then, however long they had to queue.
+//
+// With "tolerant", an error reply or a cut one is counted instead of ending the run, the
+// connections take turns, and the run ends early if the server is gone. A wrong byte ends it all
+// the same.
 
 #include <fmt/format.h>
 #include <sys/epoll.h>
@@ -13,6 +17,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <iostream>
 #include <map>
 #include <stdexcept>
@@ -44,6 +49,7 @@ struct LoadOptions {
   std::size_t connections = 0;
   std::chrono::duration<double> length{};
   double rate = 0;
+  bool tolerant = false;
 };
 
 class Load {
@@ -87,13 +93,20 @@ class Load {
     }
     const double seconds = Seconds(SteadyClock::now() - start_);
     std::ranges::sort(latencies_);
-    fmt::print(R"({{"requests": {}, "bytes": {}, "seconds": {}, "p50": {}, "p99": {}}})",
-               latencies_.size(), bytes_, seconds, latencies_.at(latencies_.size() / 2),
-               latencies_.at(latencies_.size() * 99 / 100));
+    const auto percentile = [&](std::size_t percent) {
+      return latencies_.empty()
+                 ? 0
+                 : latencies_[std::min(latencies_.size() * percent / 100, latencies_.size() - 1)];
+    };
+    fmt::print(R"({{"requests": {}, "failures": {}, "bytes": {}, "seconds": {}, )"
+               R"("p50": {}, "p99": {}, "slowest": {}}})",
+               latencies_.size(), failures_, bytes_, seconds, percentile(50), percentile(99),
+               percentile(100));
   }
 
  private:
   bool HasMore() const {
+    if (server_gone_) return false;
     return options_.length.count() == 0 ? sent_ < script_.size()
                                         : SteadyClock::now() - start_ < options_.length;
   }
@@ -108,9 +121,9 @@ class Load {
     const int fd = connection.socket.get();
     const sockaddr_in address = Loopback(options_.port);
     epoll_event event{.events = EPOLLIN, .data = {.ptr = &connection}};
-    Require(connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
-                epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) == 0,
-            "connect");
+    server_gone_ = connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0;
+    Require(!server_gone_ || options_.tolerant, "connect");
+    Require(epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) == 0, "epoll_ctl");
   }
 
   void SendNext() {
@@ -123,7 +136,29 @@ class Load {
     connection.in_body = false;
     if (!connection.socket) Connect(connection);
     const std::string& head = connection.request->head;
-    Require(send(connection.socket.get(), head.data(), head.size(), MSG_NOSIGNAL) > 0, "send");
+    if (send(connection.socket.get(), head.data(), head.size(), MSG_NOSIGNAL) <= 0) {
+      Fail(connection, "cannot send");
+    }
+  }
+
+  [[noreturn]] static void Abort(const Connection& connection, std::string_view what) {
+    throw std::runtime_error(
+        fmt::format("{}\n{}{}", what, connection.request->head, connection.head));
+  }
+
+  // A failure that the client can see.
+  void Fail(Connection& connection, std::string_view what) {
+    if (!options_.tolerant) Abort(connection, what);
+    ++failures_;
+    connection.socket = UniqueFd();
+    Finish(connection);
+  }
+
+  void Finish(Connection& connection) {
+    latencies_.push_back(Seconds(SteadyClock::now() - connection.due));
+    if (connection.request->closes) connection.socket = UniqueFd();
+    connection.request = nullptr;
+    idle_.insert(options_.tolerant ? idle_.begin() : idle_.end(), &connection);
   }
 
   void Receive(Connection& connection) {
@@ -132,11 +167,7 @@ class Load {
       connection.socket = UniqueFd();
       return;
     }
-    const auto fail = [&](std::string_view what) {
-      throw std::runtime_error(
-          fmt::format("{}\n{}{}", what, connection.request->head, connection.head));
-    };
-    if (got <= 0) fail("the reply was cut short");
+    if (got <= 0) return Fail(connection, "the reply was cut short");
     std::string_view data(buffer_.data(), got);
     if (!connection.in_body) {
       const std::size_t before = connection.head.size();
@@ -147,19 +178,13 @@ class Load {
       data.remove_prefix(end + 4 - before);
       connection.in_body = true;
       const auto length = LeadingNumber(HeaderValue(connection.head, "\r\nContent-Length: "));
-      if (!connection.head.starts_with("HTTP/1.1 20") || length != connection.rest.size()) {
-        fail("unexpected reply");
-      }
+      if (!connection.head.starts_with("HTTP/1.1 20")) return Fail(connection, "an error reply");
+      if (length != connection.rest.size()) Abort(connection, "a reply of the wrong length");
     }
-    if (!connection.rest.starts_with(data)) fail("wrong bytes");
+    if (!connection.rest.starts_with(data)) Abort(connection, "wrong bytes");
     connection.rest.remove_prefix(data.size());
     bytes_ += data.size();
-    if (!connection.rest.empty()) return;
-
-    latencies_.push_back(Seconds(SteadyClock::now() - connection.due));
-    if (connection.request->closes) connection.socket = UniqueFd();
-    connection.request = nullptr;
-    idle_.push_back(&connection);
+    if (connection.rest.empty()) Finish(connection);
   }
 
   LoadOptions options_;
@@ -167,11 +192,13 @@ class Load {
   std::vector<Request> script_;
   UniqueFd epoll_{epoll_create1(0)};
   std::vector<Connection> connections_;
-  std::vector<Connection*> idle_;
+  std::deque<Connection*> idle_;
   std::vector<char> buffer_ = std::vector<char>(256_KiB);
   SteadyClock::time_point start_;
   std::size_t sent_ = 0;
   std::uint64_t bytes_ = 0;
+  std::uint64_t failures_ = 0;
+  bool server_gone_ = false;
   std::vector<double> latencies_;
 };
 
@@ -179,8 +206,9 @@ class Load {
 }  // namespace ebbcache::bench
 
 int main(int argc, char** argv) try {
-  if (argc != 5) {
-    std::fputs("usage: load PORT CONNECTIONS SECONDS RATE < SCRIPT\n", stderr);
+  const bool tolerant = argc == 6 && std::string_view(argv[5]) == "tolerant";
+  if (argc != 5 && !tolerant) {
+    std::fputs("usage: load PORT CONNECTIONS SECONDS RATE [tolerant] < SCRIPT\n", stderr);
     return 2;
   }
   std::ios::sync_with_stdio(false);
@@ -188,7 +216,8 @@ int main(int argc, char** argv) try {
   ebbcache::bench::Load({.port = static_cast<std::uint16_t>(std::stoi(argv[1])),
                          .connections = std::stoul(argv[2]),
                          .length = std::chrono::duration<double>(std::stod(argv[3])),
-                         .rate = std::stod(argv[4])},
+                         .rate = std::stod(argv[4]),
+                         .tolerant = tolerant},
                         std::cin)
       .Run();
 } catch (const std::exception& error) {

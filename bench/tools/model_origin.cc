@@ -3,7 +3,8 @@
 // nothing: it succeeds if its body equals the file of that name.
 //
 // Each finished request is a line of LOG: start, end, verb, offset, body bytes sent, name.
-// GET /active answers at once with the number of requests in progress.
+// GET /active answers at once with the number of requests in progress. After GET /faults/N, one
+// read in N goes wrong, in each of the ways of Fault in turn; none does if N is 0.
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
@@ -39,12 +40,24 @@ struct Object {
   std::string headers;
 };
 
+enum class Fault { kReset, kShortBody, kSlowDown, kWrongRange, kNoRange, kNoEtag, kStall, kNone };
+
 struct Model {
+  Fault NextFault() {
+    const std::uint64_t period = fault_period;
+    if (period == 0) return Fault::kNone;
+    const std::uint64_t number = ++reads;
+    return number % period != 0 ? Fault::kNone
+                                : Fault(number / period % std::uint64_t(Fault::kNone));
+  }
+
   std::map<std::string, Object, std::less<>> objects;  // By "bucket/key".
   Duration latency{};
   std::uint64_t bytes_per_second = 0;  // 0 for no limit.
   UniqueFd log;
   std::atomic<int> active = 0;
+  std::atomic<std::uint64_t> fault_period = 0;
+  std::atomic<std::uint64_t> reads = 0;
 };
 
 std::string Parameter(const boost::urls::url_view& url, std::string_view name) {
@@ -106,7 +119,8 @@ class Session {
           std::string_view(head_).substr(from, head_.find(' ', from) - from));
       if (!url) return;
       const std::string name = url->path().substr(1);
-      if (name == "active") {
+      if (name.starts_with("faults/")) model_.fault_period = LeadingNumber(name.substr(7));
+      if (name == "active" || name.starts_with("faults/")) {
         Reply("200 OK", "", std::to_string(model_.active));
         continue;
       }
@@ -162,7 +176,8 @@ class Session {
   void Get(const Object& object) {
     const std::uint64_t size = object.file.bytes.size();
     const auto match = HeaderValue(head_, "\r\nIf-Match: ");
-    const auto range = HeaderValue(head_, "\r\nRange: bytes=");
+    fault_ = model_.NextFault();
+    const auto range = fault_ == Fault::kNoRange ? "" : HeaderValue(head_, "\r\nRange: bytes=");
     std::uint64_t first = LeadingNumber(range);
     std::uint64_t end = size;
     if (range.starts_with('-')) {
@@ -171,7 +186,14 @@ class Session {
       end = std::min(size, LeadingNumber(range.substr(range.find('-') + 1), size) + 1);
     }
 
-    if (!match.empty() && object.etag.find(match) == std::string::npos) {
+    if (fault_ == Fault::kWrongRange && first > 0) --first;
+    if (fault_ == Fault::kStall) std::this_thread::sleep_for(std::chrono::seconds(12));
+
+    if (fault_ == Fault::kReset) {
+      shutdown(socket_.get(), SHUT_RDWR);
+    } else if (fault_ == Fault::kSlowDown) {
+      Fail("503 Slow Down", "SlowDown");
+    } else if (!match.empty() && object.etag.find(match) == std::string::npos) {
       Fail("412 Precondition Failed", "PreconditionFailed");
     } else if (HeaderValue(head_, "\r\nIf-None-Match: ") == object.etag) {
       Send("HTTP/1.1 304 Not Modified\r\n" + object.headers + "\r\n");
@@ -190,9 +212,10 @@ class Session {
   void SendObject(const Object& object, std::string_view opening, ByteRange range) {
     const bool body = verb_ == "GET" && range.length > 0;
     const bool paced = model_.bytes_per_second != 0;
-    Send(fmt::format("HTTP/1.1 {}{}Content-Length: {}\r\n\r\n", opening, object.headers,
-                     range.length),
+    Send(fmt::format("HTTP/1.1 {}{}Content-Length: {}\r\n\r\n", opening,
+                     fault_ == Fault::kNoEtag ? "" : object.headers, range.length),
          body ? MSG_MORE : 0);
+    if (fault_ == Fault::kShortBody) range.length /= 2;
     sent_.offset = range.offset;
     while (body && sent_.length < range.length) {
       const auto piece = std::min(range.length - sent_.length, paced ? 128_KiB : 1_GiB);
@@ -206,6 +229,7 @@ class Session {
       if (count <= 0) return;
       sent_.length += count;
     }
+    if (fault_ == Fault::kShortBody) shutdown(socket_.get(), SHUT_RDWR);
   }
 
   void CheckUpload(const Object& object) {
@@ -254,6 +278,7 @@ class Session {
   std::string verb_;
   SteadyClock::time_point start_;
   ByteRange sent_;
+  Fault fault_ = Fault::kNone;
 };
 
 [[noreturn]] void Serve(const std::vector<std::string>& arguments) {
