@@ -150,7 +150,7 @@ PurgeReport ObjectCache::Purge(std::string_view bucket, std::string_view prefix)
     core_->Retire(lock, *version->entry);
     // Its readers must still hear of a change.
     if (version->entry->activity)
-      core_->catalog.AddVersion(version->entry, std::string(version->etag), version->size());
+      core_->catalog.AddVersion(version->entry, version->etag(), version->size());
   }
   Flush();
   return report;

@@ -171,7 +171,7 @@ void ReadAhead::ConfirmAhead(Locked& lock, Scan& scan, std::uint32_t place) {
     if (!entry || !entry->activity || !entry->version || entry->version->empty()) continue;
     const Activity& activity = *entry->activity;
     if (activity.asks.empty() && !activity.freshness.confirmed(lock.now())) {
-      core_.fetcher.Head(lock, entry->name);
+      core_.fetcher.Head(lock, entry->name().Copy());
     }
   }
 }
