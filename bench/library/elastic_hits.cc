@@ -111,6 +111,7 @@ void CompareHits(std::uint64_t entries) {
   struct Contender {
     Hitter hit;
     std::int64_t bytes;
+    double fill_seconds;
     std::array<std::array<double, kHitRounds>, 2> rates{};
   };
   std::vector<Contender> contenders;
@@ -118,10 +119,12 @@ void CompareHits(std::uint64_t entries) {
   for (const auto& [name, fill] : caches) {
     malloc_trim(0);
     const std::int64_t before = testing::AnonymousBytes();
+    const auto start = std::chrono::steady_clock::now();
     Hitter hit = fill();
+    const double fill_seconds = Seconds(std::chrono::steady_clock::now() - start);
     hit(count, 0);
     malloc_trim(0);
-    contenders.push_back({std::move(hit), testing::AnonymousBytes() - before});
+    contenders.push_back({std::move(hit), testing::AnonymousBytes() - before, fill_seconds});
   }
   // They take turns, since a virtual machine's cores move nearer and further apart.
   for (int round = 0; round < kHitRounds; ++round) {
@@ -132,11 +135,12 @@ void CompareHits(std::uint64_t entries) {
     }
   }
   for (std::size_t i = 0; i < caches.size(); ++i) {
-    auto& [hit, bytes, rates] = contenders[i];
+    auto& [hit, bytes, fill_seconds, rates] = contenders[i];
     for (auto& rounds : rates) std::ranges::sort(rounds);
     const double each = static_cast<double>(bytes) / static_cast<double>(entries);
-    fmt::print("{:>10}  {:<22}{:>12.1f}{:>12.1f}{:>12.1f}\n", entries, caches[i].first,
+    fmt::print("{:>10}  {:<22}{:>12.1f}{:>12.1f}{:>12.1f}{:>12.1f}\n", entries, caches[i].first,
                rates[0][kHitRounds / 2] / 1e6, rates[1][kHitRounds / 2] / 1e6,
+               static_cast<double>(entries) / fill_seconds / 1e6,
                each - sizeof(HitKey) - sizeof(void*));
   }
   std::fflush(stdout);
@@ -147,9 +151,9 @@ void CompareHits(std::uint64_t entries) {
 
 int main(int argc, char** argv) {
   std::vector<std::string> sizes(argv + 1, argv + argc);
-  if (sizes.empty()) sizes = {"10000", "10000000"};
-  fmt::print("Millions of hits a second (medians), and bytes an entry beyond its key and value\n");
-  fmt::print("{:>10}  {:<22}{:>12}{:>12}{:>12}\n", "entries", "cache", "1 thread", "2 threads",
-             "overhead");
+  if (sizes.empty()) sizes = {"10000", "1000000", "10000000"};
+  fmt::print("Millions of hits (medians) and of inserts a second; bytes beyond key and value\n");
+  fmt::print("{:>10}  {:<22}{:>12}{:>12}{:>12}{:>12}\n", "entries", "cache", "1 thread",
+             "2 threads", "inserts", "overhead");
   for (const std::string& size : sizes) ebbcache::CompareHits(std::stoull(size));
 }

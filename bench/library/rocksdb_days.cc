@@ -32,7 +32,7 @@ struct Settings {
   double reads_per_day = 3e6;
   std::vector<double> break_evens{0.001, 0.01, 0.1};
   double protected_share = rocksdb::LRUCacheOptions().high_pri_pool_ratio;
-  bool buffered_lru = false;
+  bool lru_with_database = false;
   std::uint64_t seed = 1;
   RocksDbCacheOptions cache;
 };
@@ -88,7 +88,7 @@ class Days {
     for (const double break_even : settings_.break_evens) {
       const auto best_lru = [&](bool for_peak) {
         const Run& best = CheapestLru(sweep, break_even, for_peak);
-        return real() ? Lru(best.capacity, true) : best;
+        return real() && settings_.lru_with_database ? Lru(best.capacity, true) : best;
       };
       const Run peak = best_lru(true);
       const Run whole = best_lru(false);
@@ -180,7 +180,8 @@ class Days {
                run.Cost(break_even) / base);
     if (!run.process.empty()) {
       Run measured = run;
-      for (int i = 0; i < kMinutes; ++i) measured.bytes[i] = static_cast<double>(run.process[i / 60]);
+      for (int i = 0; i < kMinutes; ++i)
+        measured.bytes[i] = static_cast<double>(run.process[i / 60]);
       fmt::print("  ({:.0f} with rent on the process's memory)", measured.Cost(break_even));
     }
     fmt::print("\n");
@@ -206,8 +207,7 @@ class Days {
 Run Days::Replay(const std::shared_ptr<rocksdb::Cache>& cache, bool with_database,
                  testing::FakeClock& clock, const std::function<double()>& end_of_minute) const {
   std::optional<Database> database;
-  const bool buffered = settings_.buffered_lru && cache->Name() == std::string_view("LRUCache");
-  if (with_database) database.emplace(settings_.directory, kAllBlocks, cache, !buffered);
+  if (with_database) database.emplace(settings_.directory, kAllBlocks, cache);
   malloc_trim(0);
   const std::int64_t memory_before = testing::AnonymousBytes();
   rocksdb::SetPerfLevel(rocksdb::PerfLevel::kEnableCount);
@@ -251,8 +251,8 @@ int main(int argc, char** argv) try {
   app.add_option("--reads-per-day", settings.reads_per_day)->check(CLI::Range(1e3, 1e9));
   app.add_option("--break-even", settings.break_evens, "As shares of a day");
   app.add_option("--high-pri-pool-ratio", settings.protected_share)->check(CLI::Range(0.0, 1.0));
-  app.add_flag("--buffered-lru", settings.buffered_lru,
-               "Let LRUCache's misses use the page cache: the same misses, in less time");
+  app.add_flag("--lru-with-database", settings.lru_with_database,
+               "Put LRUCache in the database too: the same misses, in three times as long");
   app.add_option("--rental", settings.cache.elastic.rental);
   app.add_option("--history-bytes-per-entry", settings.cache.elastic.history_bytes_per_entry);
   app.add_option("--shards", settings.cache.elastic.shards);

@@ -1,4 +1,4 @@
-"""Runs the library's benchmarks in a scratch folder, which needs 3 GiB and direct reads."""
+"""Runs the library's benchmarks in a scratch folder, which needs 1 GiB and direct reads."""
 import subprocess
 import tempfile
 from pathlib import Path
@@ -12,7 +12,7 @@ def main() -> None:
             ["elastic_hits"],
             ["ram_hits", f"{scratch}/ram"],
             ["rocksdb_hits", f"{scratch}/hits"],
-            ["rocksdb_days", "--dir", f"{scratch}/days", "--buffered-lru"],
+            ["rocksdb_days"],  # With --dir, the same reads go through a database, for half an hour.
         ):
             print(f"\n# {program}", flush=True)
             subprocess.run([BUILD / "bench" / program, *arguments], check=True)

@@ -30,13 +30,13 @@ class Database {
  public:
   // Creates it if `directory` does not exist.
   Database(const std::filesystem::path& directory, std::uint32_t blocks,
-           const std::shared_ptr<rocksdb::Cache>& cache, bool direct_reads = true) {
+           const std::shared_ptr<rocksdb::Cache>& cache) {
     rocksdb::BlockBasedTableOptions table;
     table.block_cache = cache;
     rocksdb::Options options;
     options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
     options.compression = rocksdb::kNoCompression;
-    options.use_direct_reads = direct_reads;
+    options.use_direct_reads = true;
     if (!std::filesystem::exists(directory)) Create(directory, blocks, options);
     rocksdb::DB* db = nullptr;
     Check(rocksdb::DB::OpenForReadOnly(options, directory, &db));
@@ -81,8 +81,9 @@ class Database {
 inline std::vector<double> ZipfShares(std::uint32_t blocks) {
   std::vector<double> shares(blocks);
   double sum = 0;
-  for (std::uint32_t rank = 0; rank < blocks; ++rank)
+  for (std::uint32_t rank = 0; rank < blocks; ++rank) {
     sum += shares[rank] = std::pow(rank + 1, -0.9);
+  }
   for (double& share : shares) share /= sum;
   std::ranges::shuffle(shares, std::mt19937(1));
   return shares;

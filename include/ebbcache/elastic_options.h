@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "ebbcache/clock.h"
@@ -18,11 +19,11 @@ struct ElasticOptions {
   Rent rent = Prices{}.ram_rent;   // With none, entries stay until they are evicted.
   std::string rental = "learned";  // Or "breakeven", "randomized", or "ttl:DURATION".
   std::string eviction = "lru";    // Or "gdsf", or "s3fifo".
-  std::string
-      model{};  // The contents of a file from `ebbcache train`, for "learned" to start from.
+  // The contents of a file from `ebbcache train`, for "learned" to start from.
+  std::string model{};
   // What "learned" may remember of keys, present or gone, for each entry that the cache has held at
-  // its fullest. It remembers a key in 16 bytes.
-  std::uint32_t history_bytes_per_entry = 8;
+  // its fullest. It remembers a key in 16 bytes. If empty, 8, or in a RocksDbCache 128.
+  std::optional<std::uint32_t> history_bytes_per_entry{};
 
   // Each shard has its own lock and an equal share of the capacity; a larger entry is not kept.
   // At most 64. With 0 there is one a core, up to 16, but none with a share under 64 MiB.

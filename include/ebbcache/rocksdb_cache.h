@@ -16,8 +16,7 @@
 namespace ebbcache {
 
 struct RocksDbCacheOptions {
-  // Blocks are large, so they can afford more history, and they are not on the heap.
-  ElasticOptions elastic{.history_bytes_per_entry = 128, .trim_heap = false};
+  ElasticOptions elastic{};
   // What it costs to read a block again. If empty, the price of waiting for a local SSD.
   std::optional<Money> miss_cost{};
   bool strict_capacity_limit = false;  // As in rocksdb::LRUCacheOptions.

@@ -60,7 +60,7 @@ class ShardedCache final : public UntypedCache {
     const ShardOptions shard{.type = type_,
                              .clock = clock_.get(),
                              .exact_time = options.clock != nullptr || !options.background,
-                             .history_bytes_per_entry = options.history_bytes_per_entry,
+                             .history_bytes_per_entry = options.history_bytes_per_entry.value_or(8),
                              .buffers = std::bit_ceil(std::min(Cores(), 16UL)),
                              .capacity = share,
                              .rent = options.rent};

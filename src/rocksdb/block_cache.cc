@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <cmath>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -69,6 +70,8 @@ struct Block : rocksdb::Cache::Handle {
 
 // The books on a block count against the capacity, as they do in LRUCache.
 constexpr std::size_t kMetadataCharge = sizeof(Block) + 50;
+// Blocks are large, so they can afford to have eight keys remembered for each.
+constexpr std::uint32_t kHistoryBytesPerBlock = 128;
 
 const Block& BlockAt(const void* item) { return *static_cast<const Block*>(item); }
 std::string_view KeyAt(const void* key) { return static_cast<const Slice*>(key)->ToStringView(); }
@@ -218,16 +221,16 @@ Result<std::shared_ptr<RocksDbCache>> RocksDbCache::Create(const RocksDbCacheOpt
                  fmt::format("the miss cost must be 0 or more, not {}", usd)};
   }
   auto allocator = std::make_shared<BlockAllocator>();
-  auto blocks = elastic::UntypedCache::Create(options.elastic, kBlockType,
+  ElasticOptions elastic = options.elastic;
+  if (!elastic.history_bytes_per_entry) elastic.history_bytes_per_entry = kHistoryBytesPerBlock;
+  auto blocks = elastic::UntypedCache::Create(elastic, kBlockType,
                                               [allocator] { allocator->ReleasePages(); });
   EBB_TRY(blocks);
   return std::make_shared<ElasticBlockCache>(options, std::move(allocator), std::move(*blocks));
 }
 
 std::shared_ptr<RocksDbCache> NewRocksDbCache(std::uint64_t capacity) {
-  RocksDbCacheOptions options;
-  options.elastic.capacity = capacity;
-  return *RocksDbCache::Create(options);
+  return *RocksDbCache::Create({.elastic = {.capacity = capacity}});
 }
 
 }  // namespace ebbcache

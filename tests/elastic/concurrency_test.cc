@@ -12,17 +12,14 @@
 #include "elastic/page_allocator.h"
 #include "support/expect.h"
 #include "support/fake_clock.h"
+#include "support/in_parallel.h"
 
 namespace ebbcache {
 namespace {
 
 using namespace std::chrono_literals;
 
-void InParallel(int threads, const std::function<void(int)>& work) {
-  std::vector<std::jthread> running;
-  running.reserve(threads);
-  for (int thread = 0; thread < threads; ++thread) running.emplace_back(work, thread);
-}
+using testing::InParallel;
 
 // No load ends before every thread has missed.
 TEST(ConcurrentLoads, AreSharedAndSurviveALoaderThatThrows) {

@@ -20,8 +20,12 @@ configure_bare() {
 }
 
 fetched() {
-  configure_bare -S "$source/examples/fetch_content" -B fetched -DEBBCACHE_URL="$source" \
-    -DFETCHCONTENT_SOURCE_DIR_EBBCACHE="$source"
+  # A repository of the sources as they are now, committed or not.
+  git init --quiet --initial-branch main upstream
+  cp -r "$source"/{CMakeLists.txt,cmake,include,src} upstream
+  git -C upstream add .
+  git -C upstream -c user.name=test -c user.email=test@localhost commit --quiet --message sources
+  configure_bare -S "$source/examples/fetch_content" -B fetched -DEBBCACHE_URL="file://$PWD/upstream"
   cmake --build fetched
   expect "2 hits, 2 misses" fetched/memoize
 }
