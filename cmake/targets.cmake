@@ -11,6 +11,11 @@ function(ebb_configure target)
     target_compile_options(${target} PRIVATE -fsanitize=${EBBCACHE_SANITIZE}
                            -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_link_options(${target} PUBLIC -fsanitize=${EBBCACHE_SANITIZE})
+    get_target_property(type ${target} TYPE)
+    if(type STREQUAL EXECUTABLE)
+      target_compile_definitions(${target} PRIVATE EBBCACHE_SANITIZED)
+      target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/sanitizer_defaults.cc)
+    endif()
   endif()
 endfunction()
 

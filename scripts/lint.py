@@ -71,7 +71,7 @@ def tidy_checks(sources: list[Path], scratch: Path) -> list[Check]:
     """One check for each CMake target, as a single unit, so that headers are parsed once."""
     targets: dict[Path, str] = {}
     flags: dict[str, list[str]] = {}
-    for entry in json.loads(Path("build/compile_commands.json").read_text()):
+    for entry in json.loads(Path("build/lint/compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         target = re.sub(r".*CMakeFiles/(.*?)\.dir/.*", r"\1", words[words.index("-o") + 1])
         targets.setdefault(Path(entry["file"]).resolve(), target)
@@ -80,7 +80,7 @@ def tidy_checks(sources: list[Path], scratch: Path) -> list[Check]:
     for source in sources:
         batches[targets.get(ROOT / source, str(source))].append(ROOT / source)
 
-    # For programs that are built outside the main tree, such as fuzzers.
+    # For programs that are built outside the main tree, such as the examples.
     plain = ["-std=c++20", *(f"-I{ROOT / folder}" for folder in ("include", "src", "tests"))]
     checks = []
     largest_first = sorted(batches, key=lambda name: -sum(f.stat().st_size for f in batches[name]))

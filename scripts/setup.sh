@@ -4,10 +4,10 @@
 
 build_packages=(g++ cmake ninja-build pkg-config libboost1.81-dev libboost-url1.81-dev
   libboost-json1.81-dev librocksdb-dev libcurl4-openssl-dev libssl-dev libisal-dev libcli11-dev
-  libspdlog-dev libfmt-dev libpugixml-dev libinih-dev libarchive-dev prometheus-cpp-dev
-  libcsv-dev libtomlplusplus-dev libjs-chart.js)
-test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev)
-lint_packages=(git python3 clang-format-19 clang-tidy-19 flake8 mypy shellcheck)
+  libfmt-dev libpugixml-dev libarchive-dev libcsv-dev libtomlplusplus-dev libjs-chart.js)
+test_packages=(git libgtest-dev libgmock-dev libbenchmark-dev)
+sanitizer_packages=(clang-19 libclang-rt-19-dev llvm-19)
+lint_packages=(python3 clang-format-19 clang-tidy-19 flake8 mypy shellcheck)
 bench_packages=(fio procps rclone strace util-linux-extra)
 client_packages=(minio-server python-duckdb duckdb-extension-httpfs pyarrow polars boto3
   's3fs>=2026' numpy pandas pytest awscli dask distributed)
@@ -87,17 +87,41 @@ need_clients() {
   micromamba "$verb" -q -y -p "$clients" --override-channels -c conda-forge "${missing[@]}"
 }
 
-# Tests and benchmarks join the build once their packages are there.
+# configure FOLDER OPTION...: tests and benchmarks join the build once their packages are there.
 configure() {
-  local extras=ON options
+  local folder=$1 extras=ON options
   [[ -z $(missing_packages "${test_packages[@]}") ]] || extras=OFF
   read -ra options <<<"${EBBCACHE_CMAKE_OPTIONS:-}"
-  cmake -S "$root" -B "$root/build" -G Ninja --log-level=WARNING \
-    -DEBBCACHE_TESTS=$extras -DEBBCACHE_BENCHMARKS=$extras "${options[@]}" >/dev/null
+  # Compiling each target as one unit reads its headers once.
+  [[ -f $folder/CMakeCache.txt ]] ||
+    options=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 "${options[@]}")
+  cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING \
+    -DEBBCACHE_TESTS=$extras -DEBBCACHE_BENCHMARKS=$extras "${options[@]}" "${@:2}" >/dev/null
+}
+
+# compile FOLDER TARGET...
+compile() {
+  cmake --build "$1" -j "$(nproc)" --target "${@:2}" >&2
 }
 
 build() {
   need_apt "${build_packages[@]}"
-  configure
-  cmake --build "$root/build" -j "$(nproc)" --target "$@" >&2
+  configure "$root/build"
+  compile "$root/build" "$@"
+}
+
+# build_sanitized asan|tsan TARGET...: in a folder of that name within build/.
+build_sanitized() {
+  local -A sanitizers=([asan]="address,undefined" [tsan]=thread)
+  need_apt "${build_packages[@]}" "${test_packages[@]}" "${sanitizer_packages[@]}"
+  # The warnings that count are g++'s: clang has some for libstdc++ 12's own headers.
+  configure "$root/build/$1" -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=None \
+    -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -w" \
+    -DEBBCACHE_SANITIZE="${sanitizers[$1]}" -DEBBCACHE_INSTALL=OFF
+  compile "$root/build/$1" "${@:2}"
+}
+
+# run_tests FOLDER CTEST_ARG...
+run_tests() {
+  ctest --test-dir "$1" -j "$(nproc)" --output-on-failure --no-tests=error "${@:2}"
 }

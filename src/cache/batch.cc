@@ -36,7 +36,7 @@ void GatherBatch(Core& core, const std::shared_ptr<Version>& version, std::vecto
 }  // namespace
 
 void ReadBatch(Core& core, const ObjectName& name, std::span<const RangeBuffer> ranges,
-               Callback<void> done) {
+               const Callback<void>& done) {
   std::vector<Piece> pieces;
   std::uint64_t from = UINT64_MAX;
   std::uint64_t to = 0;

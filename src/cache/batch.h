@@ -8,6 +8,6 @@ namespace ebbcache::cache {
 
 // See ObjectCache::ReadBatch.
 void ReadBatch(Core& core, const ObjectName& name, std::span<const RangeBuffer> ranges,
-               Callback<void> done);
+               const Callback<void>& done);
 
 }  // namespace ebbcache::cache

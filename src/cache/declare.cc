@@ -196,7 +196,7 @@ Result<std::shared_ptr<Pin>> Declare(Core& core, const Declaration& declaration)
     if (!version.current()) return ObjectChanged();
     EBB_TRY(core.disk.Pin(lock, version, declared->blocks));
   }
-  const auto pin = std::make_shared<Pin>(core, std::move(*declared));
+  auto pin = std::make_shared<Pin>(core, std::move(*declared));
 
   // The file is handed to readers that check nothing, so every block is read back first.
   std::vector<BlockSpan> unverified = pin->declared().blocks;
@@ -205,7 +205,7 @@ Result<std::shared_ptr<Pin>> Declare(Core& core, const Declaration& declaration)
     const std::uint64_t before = BytesIn(version, unverified);
     unverified = Unverified(core, version, unverified);
     if (unverified.empty()) {
-      if (version.size() == 0) EBB_TRY(core.disk.volume()->Write(version.id, 0, 0, {}));
+      if (version.layout.count() == 0) EBB_TRY(core.disk.volume()->Write(version.id, 0, 0, {}));
       return pin;
     }
     failures += BytesIn(version, unverified) < before ? 0 : 1;

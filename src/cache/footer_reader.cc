@@ -31,8 +31,8 @@ void ReadFooter(Core& core, const std::shared_ptr<Version>& version, Operation o
               if (budget != nullptr) {
                 const auto length = static_cast<std::int64_t>(range->length);
                 loan = {nullptr, [alive, budget, length](void*) { *budget += length; }};
-                if ((*budget -= length) < 0)
-                  return done(Error{ErrorCode::kOverloaded, "no room for a footer"});
+                const std::int64_t left = *budget -= length;
+                if (left < 0) return done(Error{ErrorCode::kOverloaded, "no room for a footer"});
               }
               read_tail(range->length, [=, loan = std::move(loan), range = *range](auto bytes) {
                 Result<parquet::Footer> footer = parquet::ParseFooter(bytes, size);

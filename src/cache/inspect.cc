@@ -128,6 +128,7 @@ std::vector<ColumnStatus> ObjectCache::Columns(const ObjectName& name) {
   if (!located) return {};
   const parquet::Footer& footer = located->footer;
   std::vector<ColumnStatus> columns;
+  columns.reserve(footer.columns.size());
   for (const std::string& column : footer.columns) columns.push_back({.name = column});
   for (std::size_t group = 0; group < footer.row_groups; ++group) {
     const Locked lock(core, Locked::Hits::kGoOn);

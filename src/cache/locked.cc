@@ -42,6 +42,7 @@ Locked::Locked(Core& core, Hits hits) : core_(core), hits_(hits) {
   core_.read_ahead.CatchUp(*this);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a Core is always shared, and actions do not throw.
 Locked::~Locked() {
   if (hits_ == Hits::kStopped) {
     core_.transit.WakeSome(*this);

@@ -56,7 +56,7 @@ class Relay final : public GetHandler, public std::enable_shared_from_this<Relay
     if (wake_) lock.Defer(std::exchange(wake_, nullptr));
   }
 
-  void Started(std::shared_ptr<Transfer> transfer) {
+  void Started(const std::shared_ptr<Transfer>& transfer) {
     std::unique_lock lock(mutex_);
     if (outcome_) return;
     transfer_ = transfer;
@@ -186,7 +186,7 @@ void PassThrough(Core& core, Locked& lock, const ReadRequest& request, Callback<
   core.fetcher.Send(
       lock, *ask, {owned.name(), request.range}, relay,
       [relay](Locked& held) { relay->Finish(held, CacheClosing()); },
-      [relay](std::shared_ptr<Transfer> transfer) { relay->Started(std::move(transfer)); });
+      [relay](const std::shared_ptr<Transfer>& transfer) { relay->Started(transfer); });
 }
 
 }  // namespace ebbcache::cache

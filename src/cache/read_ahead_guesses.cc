@@ -150,7 +150,7 @@ void ReadAhead::GuessFrom(Locked& lock, const std::shared_ptr<Scan>& scan, std::
   bool data = true;  // Footers may go further than the data can.
   for (; place < end && ahead < horizon_; ++place) {
     const std::shared_ptr<Entry> entry = scan->files[place].lock();
-    if (!entry || !entry->version || entry->version->size() == 0) continue;
+    if (!entry || !entry->version || entry->version->layout.count() == 0) continue;
     const Spot spot = SpotOf(scan, place, *entry->version);
     const ScannedFile& file = spot.file;
     if (const ChunkMap* map = file.whole_fetched ? nullptr : MapOf(spot)) {

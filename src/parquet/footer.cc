@@ -50,7 +50,8 @@ class FooterParser {
       }
     });
     if (!has_schema_) in_.Fail("it has no schema");
-    if (footer_.chunks.size() != footer_.row_groups * footer_.columns.size()) {
+    if (footer_.chunks.size() != chunk_count_ ||
+        chunk_count_ != footer_.row_groups * footer_.columns.size()) {
       in_.Fail("its row groups do not match its schema");
     }
     if (in_.ok() && has_unsized_filter_) SizeBloomFilters();

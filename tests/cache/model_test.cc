@@ -167,7 +167,8 @@ class ModelRun : ModelWorld {
       while (Chance(3)) Step();
       busy_ = false;
     }
-    if (calls_to_live_ > 0 && --calls_to_live_ == 0) s_.disk->dead = true;
+    if (calls_to_live_ == 1) s_.disk->dead = true;
+    if (calls_to_live_ > 0) --calls_to_live_;
     if (Chance(60)) return OneOf({ErrorCode::kIo, ErrorCode::kNoSpace});
     return std::nullopt;
   }

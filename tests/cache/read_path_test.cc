@@ -271,7 +271,8 @@ TEST(Library, ClosingCancelsWhatIsUnderWay) {
   s.origin->Put("a", PatternBytes(1_MiB));
   std::string out(1_MiB, '.');
   std::optional<Result<std::size_t>> outcome;
-  s.cache->Read(NameOf("a"), 0, Writable(out), [&](Result<std::size_t> read) { outcome = read; });
+  s.cache->Read(NameOf("a"), 0, Writable(out),
+                [&](const Result<std::size_t>& read) { outcome = read; });
   s.Stop();
   ASSERT_TRUE(outcome);
   EXPECT_TRUE(Fails(*outcome, ErrorCode::kCancelled));

@@ -182,6 +182,17 @@ TEST(Footer, DamagedBytesFailOrKeepTheInvariants) {
   EXPECT_GT(accepted, 100);
 }
 
+TEST(Footer, ARowGroupCannotMakeUpForTheChunksThatAnotherLacks) {
+  ThriftWriter out;
+  Group(out.StructList(2, 2), "schema", 1);
+  Leaf(out, "a");
+  out.StructList(4, 2).Element().StructList(1, 2);
+  for (const int offset : {4, 14})
+    out.Element().Struct(3).Integer(7, 10).Integer(9, offset).End().End();
+  out.End().Element().End();
+  EXPECT_TRUE(Fails(Parse(out), ErrorCode::kCorrupt, "do not match its schema"));
+}
+
 TEST(FindColumns, GroupStandsForAllBelowIt) {
   const Footer footer{.columns = {"user.id", "user-agent", "user.tags.element", "users", "time"}};
   const auto leaves = FindColumns(footer, Names{"time", "user", "user.id"});

@@ -18,7 +18,7 @@ inline std::int64_t AnonymousBytes() {
 }
 
 // Sanitizers keep memory of their own, so the process's says little under them.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef EBBCACHE_SANITIZED
 inline constexpr bool kSanitized = true;
 #else
 inline constexpr bool kSanitized = false;
