@@ -6,7 +6,6 @@
 #include <malloc.h>
 #include <rocksdb/cache.h>
 
-#include <algorithm>
 #include <array>
 #include <chrono>
 #include <functional>
@@ -18,12 +17,12 @@
 #include "base/text.h"
 #include "ebbcache/elastic_cache.h"
 #include "support/process_memory.h"
+#include "turns.h"
 
 namespace ebbcache {
 namespace {
 
 constexpr std::size_t kEntryCharge = 100;
-constexpr int kHitRounds = 5;
 
 using HitKey = std::array<std::uint64_t, 2>;
 
@@ -112,10 +111,9 @@ void CompareHits(std::uint64_t entries) {
     Hitter hit;
     std::int64_t bytes;
     double fill_seconds;
-    std::array<std::array<double, kHitRounds>, 2> rates{};
   };
   std::vector<Contender> contenders;
-  const std::uint64_t count = entries > 1'000'000 ? 1'000'000 : 3'000'000;
+  const std::uint64_t count = entries >= 1'000'000 ? 1'000'000 : 3'000'000;
   for (const auto& [name, fill] : caches) {
     malloc_trim(0);
     const std::int64_t before = testing::AnonymousBytes();
@@ -126,20 +124,16 @@ void CompareHits(std::uint64_t entries) {
     malloc_trim(0);
     contenders.push_back({std::move(hit), testing::AnonymousBytes() - before, fill_seconds});
   }
-  // They take turns, since a virtual machine's cores move nearer and further apart.
-  for (int round = 0; round < kHitRounds; ++round) {
-    for (const int threads : {1, 2}) {
-      for (Contender& contender : contenders) {
-        contender.rates[threads - 1][round] = HitsPerSecond(contender.hit, count, threads, round);
-      }
-    }
-  }
+  const auto rates =
+      bench::MediansOfTurns(2 * caches.size(), [&](std::size_t i, std::size_t round) {
+        return HitsPerSecond(contenders[i % caches.size()].hit, count, i < caches.size() ? 1 : 2,
+                             static_cast<int>(round));
+      });
   for (std::size_t i = 0; i < caches.size(); ++i) {
-    auto& [hit, bytes, fill_seconds, rates] = contenders[i];
-    for (auto& rounds : rates) std::ranges::sort(rounds);
+    const auto& [hit, bytes, fill_seconds] = contenders[i];
     const double each = static_cast<double>(bytes) / static_cast<double>(entries);
     fmt::print("{:>10}  {:<22}{:>12.1f}{:>12.1f}{:>12.1f}{:>12.1f}\n", entries, caches[i].first,
-               rates[0][kHitRounds / 2] / 1e6, rates[1][kHitRounds / 2] / 1e6,
+               rates[i] / 1e6, rates[caches.size() + i] / 1e6,
                static_cast<double>(entries) / fill_seconds / 1e6,
                each - sizeof(HitKey) - sizeof(void*));
   }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 #include <chrono>
 #include <filesystem>
@@ -17,6 +16,7 @@
 #include "base/unique_fd.h"
 #include "ebbcache/object_cache.h"
 #include "ebbcache/origins.h"
+#include "turns.h"
 
 namespace ebbcache {
 namespace {
@@ -24,7 +24,6 @@ namespace {
 constexpr std::uint64_t kObjectBytes = 128_MiB;
 constexpr std::uint64_t kReadBytes = 4_KiB;
 constexpr int kReadsPerRound = 100'000;
-constexpr std::size_t kTimedRounds = 9;
 
 using ReadAt = std::function<void(std::uint64_t offset, std::span<std::byte> out)>;
 
@@ -74,17 +73,15 @@ Result<void> CompareWithPread(const std::filesystem::path& directory) {
 
   for (const std::uint64_t span : {1_MiB, kObjectBytes}) {
     const std::uint64_t before = (*cache)->Stats().bytes_from_ram;
-    std::array<std::array<double, kTimedRounds>, 2> times{};
-    for (std::size_t turn = 0; turn < 2 * kTimedRounds; ++turn) {
-      times[turn % 2][turn / 2] = NanosecondsPerRead(readers[turn % 2], span, turn);
-    }
-    for (auto& rounds : times) std::ranges::sort(rounds);
-    const double theirs = times[0][kTimedRounds / 2];
-    const double ours = times[1][kTimedRounds / 2];
+    std::uint64_t read = 0;
+    const auto times = bench::MediansOfTurns(2, [&](std::size_t reader, std::size_t round) {
+      read += reader * kReadsPerRound * kReadBytes;
+      return NanosecondsPerRead(readers[reader], span, 2 * round + reader);
+    });
     const auto from_ram = static_cast<double>((*cache)->Stats().bytes_from_ram - before);
     fmt::print("over {}: pread {:.0f} ns, ObjectCache {:.0f} ns, ratio {:.2f} ({:.2f}% from RAM)\n",
-               FormatSize(span), theirs, ours, ours / theirs,
-               100 * from_ram / (kTimedRounds * kReadsPerRound * kReadBytes));
+               FormatSize(span), times[0], times[1], times[1] / times[0],
+               100 * from_ram / static_cast<double>(read));
   }
   return {};
 }

@@ -5,13 +5,13 @@
 
 #include "base/text.h"
 #include "ebbcache/rocksdb_cache.h"
+#include "turns.h"
 #include "zipf_database.h"
 
 namespace ebbcache::bench {
 namespace {
 
 constexpr std::uint32_t kCachedBlocks = 256_MiB / kBlockBytes;
-constexpr std::size_t kReadRounds = 9;
 
 double ReadsPerSecond(const Database& database, const std::vector<std::uint32_t>& reads,
                       std::size_t threads) {
@@ -41,15 +41,11 @@ void CompareReads(const std::filesystem::path& directory) {
   const std::uint64_t misses = elastic->Stats().misses;
 
   for (const std::size_t threads : {1, 2}) {
-    std::array<std::array<double, kReadRounds>, 2> rates{};
-    for (std::size_t turn = 0; turn < 2 * kReadRounds; ++turn) {
-      rates[turn % 2][turn / 2] = ReadsPerSecond(databases[turn % 2], reads, threads);
-    }
-    for (auto& rounds : rates) std::ranges::sort(rounds);
-    const double lru = rates[0][kReadRounds / 2];
-    const double ours = rates[1][kReadRounds / 2];
+    const auto rates = MediansOfTurns(2, [&](std::size_t database, std::size_t) {
+      return ReadsPerSecond(databases[database], reads, threads);
+    });
     fmt::print("{} thread(s): LRUCache {:.0f} reads/s, RocksDbCache {:.0f}, ratio {:.3f}\n",
-               threads, lru, ours, ours / lru);
+               threads, rates[0], rates[1], rates[1] / rates[0]);
   }
   fmt::print("misses while timing: {}\n", elastic->Stats().misses - misses);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/byte_ranges.h"
 #include "base/check.h"
 #include "cache/await.h"
 #include "cache/core.h"
@@ -16,17 +17,6 @@ namespace ebbcache::cache {
 namespace {
 
 constexpr std::uint64_t kDeclaredTailBytes = 64_KiB;  // What Parquet readers ask for first.
-
-std::vector<ByteRange> MergedRanges(std::vector<ByteRange> ranges) {
-  std::ranges::sort(ranges, {}, &ByteRange::offset);
-  std::vector<ByteRange> merged;
-  for (const ByteRange range : ranges) {
-    if (range.length == 0) continue;
-    if (merged.empty() || merged.back().end() < range.offset) merged.push_back(range);
-    merged.back().length = std::max(merged.back().end(), range.end()) - merged.back().offset;
-  }
-  return merged;
-}
 
 // The GETs that `blocks` need, added to `report`.
 std::vector<BlockSpan> CountMissing(Core& core, Version& version, std::span<const BlockSpan> blocks,

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/byte_ranges.h"
 #include "base/text.h"
 #include "parquet/footer.h"
 
@@ -98,22 +99,10 @@ std::vector<ByteRange> ColumnRanges(const Footer& footer, std::span<const std::s
   for (const auto* kind :
        {&footer.chunks, &footer.column_indexes, &footer.offset_indexes, &footer.bloom_filters}) {
     for (std::size_t row = 0; row < kind->size(); row += footer.columns.size()) {
-      for (const std::size_t column : columns) {
-        if (const ByteRange range = (*kind)[row + column]; range.length > 0)
-          ranges.push_back(range);
-      }
+      for (const std::size_t column : columns) ranges.push_back((*kind)[row + column]);
     }
   }
-  std::ranges::sort(ranges, {}, &ByteRange::offset);
-  std::vector<ByteRange> merged;
-  for (const ByteRange range : ranges) {
-    if (merged.empty() || range.offset > merged.back().end()) {
-      merged.push_back(range);
-    } else {
-      merged.back().length = std::max(merged.back().end(), range.end()) - merged.back().offset;
-    }
-  }
-  return merged;
+  return MergedRanges(std::move(ranges));
 }
 
 }  // namespace ebbcache::parquet
