@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 #include <map>
@@ -94,6 +95,34 @@ std::vector<std::string> StatusCells(const std::string& name, const boost::json:
   return cells;
 }
 
+// A wide file's columns are nearly all a little cached, since they share blocks with those in use.
+void AddColumnTable(const StatusRows& columns, sim::Findings& findings) {
+  constexpr std::size_t kMostShown = 40;
+  if (columns.empty()) {
+    findings.advice.emplace_back("No Parquet footer is cached here.");
+    return;
+  }
+  const auto cached = [](const auto& column) { return CountIn(column.second, "cached_bytes"); };
+  std::vector<std::pair<std::string, boost::json::object>> sorted(columns.begin(), columns.end());
+  std::ranges::stable_sort(sorted, std::greater(), cached);
+  sim::Table table{"By column, most cached first",
+                   {{"name", "objects", "size", "cached", "share"}}};
+  std::uint64_t unshown_bytes = 0;
+  for (const auto& column : sorted) {
+    if (table.rows.size() <= kMostShown) {
+      table.rows.push_back(StatusCells(column.first, column.second));
+    } else {
+      unshown_bytes += cached(column);
+    }
+  }
+  findings.tables.push_back(std::move(table));
+  if (sorted.size() > kMostShown) {
+    findings.advice.push_back(fmt::format("{} more is cached of {}, which --json lists.",
+                                          FormatSize(unshown_bytes),
+                                          Counted(sorted.size() - kMostShown, "other column")));
+  }
+}
+
 std::string StatusAsText(const StatusSum& sum, const StatusArgs& args) {
   const std::string where = Printable(args.target.Url());
   if (sum.entries.empty()) return "Nothing is cached under " + where + "\n";
@@ -108,17 +137,7 @@ std::string StatusAsText(const StatusSum& sum, const StatusArgs& args) {
     findings.advice.push_back(fmt::format("Rows past the first {} count only in the total.",
                                           sim::FormatCount(server::kMaxStatusRows)));
   }
-  if (!args.columns) return sim::AsText(findings);
-
-  sim::Table columns{"By column", {{"name", "objects", "size", "cached", "share"}}};
-  for (const auto& [name, row] : sum.columns) {
-    if (CountIn(row, "cached_bytes") > 0) columns.rows.push_back(StatusCells(name, row));
-  }
-  if (const std::size_t absent = sum.columns.size() + 1 - columns.rows.size(); absent > 0) {
-    findings.advice.push_back("Nothing is cached of " + Counted(absent, "other column") + ".");
-  }
-  if (sum.columns.empty()) findings.advice.emplace_back("No Parquet footer is cached here.");
-  if (columns.rows.size() > 1) findings.tables.push_back(std::move(columns));
+  if (args.columns) AddColumnTable(sum.columns, findings);
   return sim::AsText(findings);
 }
 
@@ -149,7 +168,7 @@ Command StatusCommand() {
                  .fallback = "s3://"},
                 {.name = "--objects", .help = "A row for every object", .set = Into(args->objects)},
                 {.name = "--columns",
-                 .help = "Also a row for each Parquet column",
+                 .help = "Also the most cached Parquet columns; with --json, all",
                  .set = Into(args->columns)},
                 {.name = "--json", .help = "Print JSON", .set = Into(args->json)}},
       .run = [args] { return ShowStatus(*args); }};

@@ -77,12 +77,23 @@ TEST_F(Control, AWarmedColumnIsReadWithoutTheOriginUntilItIsPurged) {
   EXPECT_EQ(status.at("columns").at(2).at("name"), "user_id");
   EXPECT_EQ(status.at("columns").at(2).at("cached_bytes"), 4_MiB);
   EXPECT_LT(status.at("columns").at(0).at("cached_bytes").as_int64(), 2 << 20);
+  const std::string by_column = Run({"status", "s3://lake/t/day", "--columns"});
+  EXPECT_LT(by_column.find("user_id"), by_column.find("url")) << by_column;
   EXPECT_TRUE(Says(Run({"status", "--objects"}), "s3://lake/t/day=1/a b+.parquet"));
 
   EXPECT_TRUE(Says(Run({"purge", "s3://lake/t/day=2/"}), "0: Purged 1 object,"));
   EXPECT_EQ(Run({"status", "s3://lake/t/day=2"}), "0: Nothing is cached under s3://lake/t/day=2\n");
   read();
   EXPECT_GT(ObjectGets(), gets);
+}
+
+TEST_F(Control, StatusShowsOnlyTheMostCachedColumnsOfAWideFile) {
+  std::vector<std::string> columns;
+  while (columns.size() < 50) columns.push_back("c" + std::to_string(columns.size()));
+  origin.Put("lake", "wide.parquet", MakeParquetFile({.columns = columns}).bytes);
+  EXPECT_TRUE(Run({"warm", "s3://lake/wide", "--columns", "c7"}).starts_with("0: "));
+  EXPECT_TRUE(Says(Run({"status", "s3://lake/wide", "--columns"}), "of 10 other columns"));
+  EXPECT_EQ(Json({"status", "s3://lake/wide", "--columns"}).at("columns").as_array().size(), 50);
 }
 
 TEST_F(Control, ADryRunFetchesNothingAndForetellsTheRealOne) {
