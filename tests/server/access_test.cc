@@ -163,6 +163,7 @@ TEST(Anonymous, ClientsMayOnlyReadAndOnlyUnderOurOwnNames) {
   EXPECT_EQ(s.Call({"GET", "/k", {{"host", "b.localhost"}}}, "").body, "bytes");
   EXPECT_EQ(s.Call({"GET", "/b"}, "").status, 200);
   EXPECT_EQ(s.Call({"GET", "/"}, "").status, 200);
+  EXPECT_EQ(s.Call({"GET", "/b?ebbcache=status"}, "").status, 200);
   for (const Ask& ask : std::vector<Ask>{{"GET", "/b/k", {{"host", "elsewhere.test"}}},
                                          {"PUT", "/b/k", {}, "new"},
                                          {"DELETE", "/b/k"},

@@ -34,6 +34,8 @@ TEST(Limits, XmlThatIsTooLargeIsRefusedBeforeItIsSent) {
        {{"content-length", std::to_string(s3::kMaxDeleteBytes + 1)}, {"expect", "100-continue"}}}));
   EXPECT_EQ(client.Read().outcome(), "400 MaxMessageLengthExceeded");
   EXPECT_TRUE(client.Ends());
+  EXPECT_EQ(s.Call({"POST", "/b/k?ebbcache=warm", {}, std::string(1_MiB + 1, ' ')}).outcome(),
+            "400 MaxMessageLengthExceeded");
 }
 
 TEST(Limits, MalformedOrAmbiguousRequestsAreRefusedAndClosed) {
@@ -146,6 +148,70 @@ TEST(Limits, ReadersThatStopDoNotHoldOthersUpAndAreCut) {
   EXPECT_TRUE(s.Get("/b/k").whole);
   EXPECT_TRUE(s.AdvanceUntil(2s, [&] { return s.Stat("client_timeouts") == 20; }));
   EXPECT_LT(stopped[0].ReadBytes(16_MiB).size(), 16_MiB);
+}
+
+TEST(Limits, TwoHundredStoppedReadersStayWithinTheBytesInFlightAndStarveNobody) {
+  Scenario s([](ServerOptions& options, CacheOptions& cache) {
+    options.limits.stall = options.limits.idle = 24h;
+    cache.trust = {{"*"}};
+    cache.ram_bytes = 0;
+    cache.in_flight_bytes = 16_MiB;
+  });
+  const std::string bytes = Noise(6_MiB);
+  s.origin.Put("b", "k", bytes);
+  ASSERT_EQ(s.Call({"HEAD", "/b/k"}).status, 200);
+  std::uint64_t peak = 0;
+  const auto answered = [&](Client& client) {
+    return Eventually([&] {
+      const std::uint64_t in_flight = s.cache->Stats().in_flight_bytes;
+      peak = std::max(peak, in_flight);
+      if (in_flight > 8_MiB) {  // Readers that have stopped give their buffers back in time.
+        s.clock->Advance(500ms);
+        s.cache->Maintain();
+      }
+      return client.HasNews();
+    });
+  };
+  std::vector<Client> stopped;
+  for (int i = 0; i < 200; ++i) {
+    Client& client = stopped.emplace_back(s.Connect("ADMIN", 4_KiB));
+    client.Send(client.Head({.target = "/b/k"}));
+    ASSERT_TRUE(answered(client));
+  }
+  Client quick = s.Connect();
+  quick.Send(quick.Head({"GET", "/b/k", {{"range", "bytes=0-99"}}}));
+  ASSERT_TRUE(answered(quick));
+  EXPECT_EQ(quick.Read().body, bytes.substr(0, 100));
+  EXPECT_GT(peak, 8_MiB);
+  EXPECT_LE(peak, 16_MiB + 256_KiB);
+}
+
+TEST(Limits, AReadThatFindsNoRoomInFlightIsToldToSlowDown) {
+  Scenario s([](ServerOptions&, CacheOptions& cache) {
+    cache.trust = {{"*"}};
+    cache.in_flight_bytes = 16_MiB;
+  });
+  s.origin.Put("b", "k", Noise(20_MiB));
+  ASSERT_EQ(s.Call({"HEAD", "/b/k"}).status, 200);
+  std::promise<void> go_on;
+  s.origin.Intercept([signal = go_on.get_future().share()](MockRequest&) {
+    signal.wait();
+    return std::nullopt;
+  });
+  const auto ask_for_piece = [&](std::uint64_t piece) {
+    Client client = s.Connect();
+    const std::string range = s3::FormatRange({piece * 256_KiB, 256_KiB});
+    client.Send(client.Head({"GET", "/b/k", {{"range", range}}}));
+    return client;
+  };
+  std::vector<Client> waiting;
+  while (waiting.size() < 64) waiting.push_back(ask_for_piece(waiting.size()));
+  EXPECT_TRUE(Eventually([&] { return s.cache->Stats().in_flight_bytes == 16_MiB; }));
+  Client late = ask_for_piece(70);
+  EXPECT_TRUE(s.AdvanceUntil(100ms, [&] { return late.HasNews(); }));
+  EXPECT_EQ(late.Read().outcome(), "503 SlowDown");
+  go_on.set_value();
+  for (Client& client : waiting) EXPECT_TRUE(client.Read().whole);
 }
 
 TEST(Limits, AReaderThatIsSlowButMovingIsNotCut) {

@@ -36,7 +36,7 @@ T Must(Result<T> result) {
 struct Scenario {
   using Adjust = std::function<void(ServerOptions&, CacheOptions&)>;
 
-  explicit Scenario(const Adjust& adjust = {}) {
+  explicit Scenario(const Adjust& adjust = {}, Duration origin_stall = S3Options().stall_timeout) {
     CacheOptions cache_options{
         .directory = folder.path() / "cache", .disk_bytes = 0, .clock = clock};
     cache_options.read_ahead = false;
@@ -46,7 +46,9 @@ struct Scenario {
     options.limits.check_every = 5ms;
     if (adjust) adjust(options, cache_options);
     tls = options.tls != nullptr;
-    backend = Must(s3::OpenBackend(origin.ClientOptions()));
+    S3Options origin_options = origin.ClientOptions();
+    origin_options.stall_timeout = origin_stall;
+    backend = Must(s3::OpenBackend(origin_options));
     cache = Must(ObjectCache::Open(backend.origin, cache_options));
     server = Must(Server::Start(*cache, *backend.upstream, Must(Listener::Open({})),
                                 Must(Listener::Open({})), options));

@@ -140,6 +140,53 @@ TEST_F(Write, ChunkedFramingIsNotStoredAndABadTrailerChangesNothing) {
   EXPECT_TRUE(Get("/b/k").body == bytes);
 }
 
+TEST_F(Write, SignedChunksAreStoredBareAndABadLastOneChangesNothing) {
+  const std::string bytes = Noise(1_MiB + 1);
+  const auto put = [&](bool trailer, bool intact) {
+    const std::string form = "STREAMING-AWS4-HMAC-SHA256-PAYLOAD";
+    Ask ask{"PUT",
+            "/b/k",
+            {{"transfer-encoding", "chunked"},
+             {"content-encoding", "aws-chunked"},
+             {"x-amz-decoded-content-length", std::to_string(bytes.size())}},
+            "",
+            trailer ? form + "-TRAILER" : form};
+    if (trailer) ask.headers.push_back({"x-amz-trailer", "x-amz-checksum-crc32"});
+    Client client = Connect();
+    const std::string head = client.Head(ask);
+    HttpRequest request;
+    Must(ParseHead(head, request));
+    s3::ChunkSigner signer(Must(s3::ParseAuthorization({"PUT", "/b/k", {}, request.headers()})),
+                           "ADMIN-secret");
+    std::string body;
+    const std::string_view all = bytes;
+    for (const std::string_view chunk :
+         {all.substr(0, 1_MiB), all.substr(1_MiB), all.substr(0, 0)}) {
+      const bool spoilt = chunk.empty() && !intact;
+      body += fmt::format("{:x};chunk-signature={}\r\n", chunk.size(),
+                          signer.SignChunk(s3::Sha256(spoilt ? "other" : chunk)));
+      if (!chunk.empty()) body.append(chunk) += "\r\n";
+    }
+    if (trailer) {
+      const auto crc = s3::Checksum::Named("x-amz-checksum-crc32");
+      crc->Add(bytes);
+      const std::string line = "x-amz-checksum-crc32:" + crc->TakeBase64();
+      body += fmt::format("{}\r\nx-amz-trailer-signature:{}\r\n", line,
+                          signer.SignTrailer(s3::Sha256(line + '\n')));
+    }
+    client.Send(head + Chunked(body + "\r\n", 100'000) + "\r\n");
+    return client.Read().outcome();
+  };
+  for (const bool trailer : {false, true}) {
+    origin.Put("b", "k", "old");
+    EXPECT_EQ(put(trailer, false), "403 SignatureDoesNotMatch");
+    EXPECT_EQ(origin.Find("b", "k")->bytes.size(), 3);
+    EXPECT_EQ(put(trailer, true), "200");
+    EXPECT_TRUE(origin.Find("b", "k")->bytes == bytes);
+    EXPECT_EQ(Get("/b/k").header("content-encoding"), "");
+  }
+}
+
 TEST_F(Write, AnOriginsEarlyRefusalReachesAClientThatIsStillSending) {
   origin.Intercept([](MockRequest&) { return testing::MockError(403, "AccessDenied"); });
   const Heard heard = Call({"PUT", "/b/k", {}, Noise(16_MiB), "UNSIGNED-PAYLOAD"});
