@@ -54,11 +54,11 @@ std::optional<Reader> Core::TryOpenReader(const ReadRequest& request) {
 
 std::optional<std::size_t> Core::TryRead(const ReadRequest& request, std::byte* out) {
   const Instant now = clock->Now();
-  Lane& lane = lanes.mine();
   Bytes bytes;
   bool full = false;
   {
-    const std::lock_guard sending(lane.sending);
+    const auto sending = lanes.BeginSending();
+    Lane& lane = lanes.mine();
     {
       const std::lock_guard state(lane.state);
       Selection selection;
@@ -75,14 +75,15 @@ std::optional<std::size_t> Core::TryRead(const ReadRequest& request, std::byte* 
 
 std::pair<std::size_t, std::size_t> Core::SendFromRam(Version& version, ByteRange range,
                                                       ByteSink& sink) {
+  const auto sending = lanes.BeginSending();
   Lane& lane = lanes.mine();
-  const std::lock_guard sending(lane.sending);
   Bytes bytes;
   {
     const std::lock_guard state(lane.state);
     bytes = ram.Find(version, {range.offset, std::min(range.length, 8_MiB)}, true);
   }
   if (bytes.size == 0) return {0, 0};
+  bytes.data = ram.file().Mapped({bytes.offset, bytes.size});
   const std::size_t taken = sink.Write(bytes);
   CountSent(lane, taken);
   return {bytes.size, taken};

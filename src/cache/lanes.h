@@ -44,10 +44,13 @@ class Lanes {
     for (Lane& lane : lanes_) lane.log.reserve(Lane::kLogSize);
   }
 
-  Lane& mine() {
-    static std::atomic<std::uint32_t> threads = 0;
-    thread_local const std::uint32_t number = threads++;
-    return lanes_[number % static_cast<std::uint32_t>(lanes_.size())];
+  Lane& mine() { return lanes_[MyNumber() % static_cast<std::uint32_t>(lanes_.size())]; }
+  // Locks `sending` of mine(). A thread that finds its lane in use moves to the next one for good,
+  // so that busy threads end up apart.
+  [[nodiscard]] std::unique_lock<std::mutex> BeginSending() {
+    if (std::unique_lock held(mine().sending, std::try_to_lock); held) return held;
+    ++MyNumber();
+    return std::unique_lock(mine().sending);
   }
   std::span<Lane> all() { return lanes_; }
 
@@ -55,8 +58,21 @@ class Lanes {
   void WaitForSenders() {
     for (Lane& lane : lanes_) const std::lock_guard pass(lane.sending);
   }
+  // The same, and nobody begins to while the result lives.
+  [[nodiscard]] std::vector<std::unique_lock<std::mutex>> PauseSenders() {
+    std::vector<std::unique_lock<std::mutex>> held;
+    held.reserve(lanes_.size());
+    for (Lane& lane : lanes_) held.emplace_back(lane.sending);
+    return held;
+  }
 
  private:
+  static std::uint32_t& MyNumber() {
+    static std::atomic<std::uint32_t> threads = 0;
+    thread_local std::uint32_t number = threads++;
+    return number;
+  }
+
   std::vector<Lane> lanes_;
 };
 

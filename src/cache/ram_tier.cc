@@ -1,6 +1,7 @@
 #include "cache/ram_tier.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "cache/core.h"
@@ -13,6 +14,12 @@ namespace {
 // These bound how long a pass holds the lock.
 constexpr std::uint64_t kRamBytesPerPass = 8_MiB;
 constexpr int kRamExpiriesPerPass = 2048;
+
+using Fused = store::MemoryFile::Fused;
+constexpr std::uint64_t kHugePage = store::MemoryFile::kHugePageBytes;
+constexpr std::uint64_t kBytesThatPayForFusing = 6 * kHugePage;
+constexpr std::uint64_t kLargeHitBytes = 32_KiB;  // Smaller ones gain nothing by it.
+constexpr Duration kRetryFusingAfter = std::chrono::seconds(10);
 
 }  // namespace
 
@@ -50,6 +57,48 @@ void RamTier::Touch(const Version& version, const Block& block, Purpose purpose,
   policy_.Touch(block.ram_slot, AccessTo(version, block, purpose, now));
 }
 
+void RamTier::NoteHit(Locked& lock, Version& version, ByteRange range) {
+  for (const Block& block : version.blocks.In(version.layout.Covering(range))) {
+    if (block.ram_slot != kNoSlot) policy_.Prefetch(block.ram_slot, version.Key(block.index));
+  }
+  if (range.length < kLargeHitBytes || version.ram_blocks == 0 || !file_.spliceable()) return;
+  const ByteRange hit{version.ram_region + range.offset, range.length};
+  for (auto page = hit.offset / kHugePage * kHugePage; page < hit.end(); page += kHugePage) {
+    if (page < version.ram_region || page + kHugePage > version.ram_region + version.size())
+      continue;
+    std::uint64_t& bytes = bytes_hit_[page];
+    if (bytes >= kBytesThatPayForFusing || IsWithin(kRetryFusingAfter, fuse_refused_, lock.now())) {
+      continue;
+    }
+    bytes += std::min(hit.end(), page + kHugePage) - std::max(hit.offset, page);
+    if (bytes < kBytesThatPayForFusing) continue;
+    hot_.push_back({version.shared_from_this(), page});
+    Kick(lock);
+  }
+}
+
+std::vector<std::uint64_t> RamTier::TakeHotPages() {
+  std::vector<std::uint64_t> pages;
+  for (; !hot_.empty() && pages.size() < kRamBytesPerPass / kHugePage; hot_.pop_back()) {
+    const auto& [version, page] = hot_.back();
+    const ByteRange bytes{page - version->ram_region, kHugePage};
+    if (page >= version->ram_region && bytes.end() <= version->size() &&
+        Find(*version, bytes, true).size == kHugePage) {
+      pages.push_back(page);
+    } else {
+      bytes_hit_.erase(page);
+    }
+  }
+  return pages;
+}
+
+void RamTier::NoteFused(Locked& lock, std::uint64_t page, Fused outcome) {
+  if (outcome != Fused::kYes) bytes_hit_.erase(page);
+  if (outcome != Fused::kRefused) return;
+  fuse_refused_ = lock.now();
+  for (const Hot& hot : std::exchange(hot_, {})) bytes_hit_.erase(hot.page);
+}
+
 void RamTier::Store(Locked& lock, const std::shared_ptr<Fill>& fill) {
   if (!enabled() || !fill->version->current()) return;
   ++fill->uses;
@@ -80,6 +129,9 @@ std::uint64_t RamTier::Drop(Version& version, Block& block) {
     punches_.back().length += pages.length;
   } else {
     punches_.push_back({start, pages.length});
+  }
+  for (auto page = start / kHugePage * kHugePage; page < start + pages.length; page += kHugePage) {
+    bytes_hit_.erase(page);
   }
   block.ram_slot = kNoSlot;
   block.in_ram = false;
@@ -184,6 +236,7 @@ void RamTier::Pass() {
   std::vector<Move> writes;
   std::vector<ByteRange> punches;
   std::vector<ByteRange> regions;
+  std::vector<std::uint64_t> hot;
   std::vector<std::function<void()>> flushes;
   {
     Locked lock(core_);
@@ -202,6 +255,7 @@ void RamTier::Pass() {
       for (const BlockSpan run : runs) writes.push_back({fill, run, fill->version->ram_region});
     }
     for (const auto& version : std::exchange(shrunk_, {})) core_.catalog.Shrank(*version);
+    hot = TakeHotPages();
     punches.swap(punches_);
     regions.swap(emptied_regions_);
     std::uint64_t oldest = fills_.empty() ? Flushes::kNothingQueued : fills_.front().number;
@@ -215,14 +269,21 @@ void RamTier::Pass() {
     store::ReadMemoryFile(file_.fd(), copy.region + bytes.offset, copy.fill->At(bytes));
   }
   if (!punches.empty()) core_.lanes.WaitForSenders();
-  for (const ByteRange punch : punches) file_.Punch(punch);
+  for (const ByteRange punch : punches) {
+    std::vector<std::unique_lock<std::mutex>> pause;
+    if (file_.Splits(punch)) pause = core_.lanes.PauseSenders();
+    file_.Punch(punch);
+  }
   for (const ByteRange region : regions) file_.Unmap(region.offset, region.length);
   for (Move& write : writes) {
     const ByteRange bytes = write.fill->version->layout.Bytes(write.blocks);
     write.failed = !file_.Write(write.region + bytes.offset, write.fill->At(bytes));
   }
+  std::vector<Fused> fused(hot.size());
+  std::ranges::transform(hot, fused.begin(), [this](auto page) { return file_.Fuse(page); });
 
   Locked lock(core_);
+  for (std::size_t i = 0; i < hot.size(); ++i) NoteFused(lock, hot[i], fused[i]);
   for (const ByteRange region : regions) file_.Release(region.offset, region.length);
   for (const Move& write : writes) Publish(write);
   for (const Move& copy : copies) core_.transit.Complete(lock, copy.fill);
@@ -231,7 +292,8 @@ void RamTier::Pass() {
   running_ = false;
   const bool more = copies_.empty() ? policy_.NextExpiry() < lock.now() && !punches.empty()
                                     : core_.transit.Room(Fill::Source::kOrigin, true) > 0;
-  if (more || !fills_.empty() || !punches_.empty() || !flushes_.empty()) Kick(lock);
+  if (more || !fills_.empty() || !punches_.empty() || !flushes_.empty() || !hot_.empty())
+    Kick(lock);
 }
 
 }  // namespace ebbcache::cache

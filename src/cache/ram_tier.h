@@ -1,6 +1,7 @@
 // Keeps blocks in memory for as long as their rent is worth paying.
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -19,6 +20,8 @@ namespace ebbcache::cache {
 // One background pass at a time changes the memory file, so its writes and punches never race. A
 // block leaves in three steps: it is hidden from hits, those still sending it finish, and it is
 // punched. A pass punches before it writes, so the file never exceeds the capacity.
+//
+// A whole huge page's worth of one object is fused into one once hits have paid for the copy.
 class RamTier {
  public:
   RamTier(Core& core, policy::Tier policy, store::MemoryFile file)
@@ -30,6 +33,8 @@ class RamTier {
   void Store(Locked& lock, const std::shared_ptr<Fill>& fill);
   // Requires: the block has a slot.
   void Touch(const Version& version, const Block& block, Purpose purpose, Instant now);
+  // Hears of a hit, before its blocks are touched.
+  void NoteHit(Locked& lock, Version& version, ByteRange range);
   // Hands the disk those of `blocks` that are still here, soon.
   void CopyToDisk(Locked& lock, Version& version, BlockSpan blocks, Purpose purpose);
   void DropAll(Locked& lock, Version& version);
@@ -65,9 +70,17 @@ class RamTier {
     bool failed = false;
   };
 
+  struct Hot {
+    std::shared_ptr<Version> version;
+    std::uint64_t page = 0;  // In the file.
+  };
+
   void Kick(Locked& lock);
   void Pass();
   std::vector<Move> StartCopies(Locked& lock);
+  // A few of the hot pages that are all here.
+  std::vector<std::uint64_t> TakeHotPages();
+  void NoteFused(Locked& lock, std::uint64_t page, store::MemoryFile::Fused outcome);
   void Expire(Locked& lock);
   void Admit(Locked& lock, const Fill& fill);
   void Publish(const Move& write);
@@ -88,6 +101,9 @@ class RamTier {
   std::vector<ByteRange> punches_;
   std::vector<ByteRange> emptied_regions_;
   std::vector<std::shared_ptr<Version>> shrunk_;
+  boost::unordered_flat_map<std::uint64_t, std::uint64_t> bytes_hit_;  // By huge page of the file.
+  std::vector<Hot> hot_;
+  Instant fuse_refused_ = kNever;
 };
 
 }  // namespace ebbcache::cache

@@ -158,7 +158,7 @@ class Connection final : public EventLoop::Watcher,
   void Begin(const Result<std::size_t>& parsed);
   void EndRequest(bool complete);
   bool ReceiveMore();
-  std::size_t SendOnce(const Bytes& bytes, bool closing);
+  std::size_t SendOnce(const Bytes& bytes, bool bulk, bool closing);
   bool Flush();
   void Spend(std::size_t bytes) { turn_left_ -= std::min(turn_left_, bytes); }
   void Enter(State state);

@@ -18,6 +18,12 @@
 namespace ebbcache::store {
 namespace {
 
+constexpr int kCollapse = 25;  // MADV_COLLAPSE, of Linux 6.1.
+
+std::uint64_t HugePageOf(std::uint64_t offset) {
+  return offset - offset % MemoryFile::kHugePageBytes;
+}
+
 std::uint64_t RegionSize(std::uint64_t size) {
   return std::bit_ceil(std::max(size, Volume::kPageBytes));
 }
@@ -51,11 +57,17 @@ Result<MemoryFile> MemoryFile::Create(std::uint64_t capacity) {
 
 void MemoryFile::Unmapper::operator()(std::byte* data) const { munmap(data, size); }
 
+const std::byte* MemoryFile::Mapped(ByteRange range) const {
+  if (range.length > 64_KiB || range.end() > mapped_.get_deleter().size) return nullptr;
+  return mapped_.get() + range.offset;
+}
+
 void MemoryFile::Read(std::uint64_t offset, std::span<std::byte> out) const {
-  if (out.size() > 64_KiB || offset + out.size() > mapped_.get_deleter().size) {
+  if (out.empty()) return;
+  if (const std::byte* mapped = Mapped({offset, out.size()})) {
+    std::memcpy(out.data(), mapped, out.size());
+  } else {
     ReadMemoryFile(fd(), offset, out);
-  } else if (!out.empty()) {
-    std::memcpy(out.data(), mapped_.get() + offset, out.size());
   }
 }
 
@@ -86,7 +98,45 @@ Result<void> MemoryFile::Write(std::uint64_t offset, std::span<const std::byte> 
   return WriteAt(fd(), offset, bytes);
 }
 
-void MemoryFile::Punch(ByteRange range) const { EBB_CHECK(PunchHole(fd(), WholePages(range))); }
+bool MemoryFile::Splits(ByteRange range) const {
+  const auto within_one = [this](std::uint64_t edge) {
+    return edge != HugePageOf(edge) && fused_.contains(HugePageOf(edge));
+  };
+  return within_one(range.offset) || within_one(WholePages(range).end());
+}
+
+void MemoryFile::Punch(ByteRange range) {
+  const ByteRange pages = WholePages(range);
+  for (const std::uint64_t edge : {pages.offset, pages.end()}) {
+    if (Splits({edge, 0})) Split(HugePageOf(edge));
+  }
+  fused_.erase(fused_.lower_bound(pages.offset), fused_.lower_bound(pages.end()));
+  EBB_CHECK(PunchHole(fd(), pages));
+}
+
+void MemoryFile::Split(std::uint64_t offset) {
+  std::vector<std::byte> bytes(kHugePageBytes);
+  ReadMemoryFile(fd(), offset, bytes);
+  EBB_CHECK(PunchHole(fd(), {offset, bytes.size()}));
+  EBB_CHECK(Write(offset, bytes).ok());  // It takes only what was just freed.
+  fused_.erase(offset);
+}
+
+MemoryFile::Fused MemoryFile::Fuse(std::uint64_t offset) {
+  // The kernel does this only through a mapping that is aligned as the page will be.
+  std::size_t room = 2 * kHugePageBytes;
+  void* start = mmap(nullptr, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return Fused::kRefused;
+  const std::unique_ptr<std::byte, Unmapper> window(static_cast<std::byte*>(start), Unmapper{room});
+  std::align(kHugePageBytes, kHugePageBytes, start, room);
+  if (mmap(start, kHugePageBytes, PROT_READ, MAP_SHARED | MAP_FIXED, fd(),
+           static_cast<off_t>(offset)) == MAP_FAILED) {
+    return Fused::kRefused;
+  }
+  fused_.insert(offset);  // A failure can come after the page was made.
+  if (madvise(start, kHugePageBytes, kCollapse) == 0) return Fused::kYes;
+  return errno == EAGAIN ? Fused::kPagesBusy : Fused::kRefused;
+}
 
 std::uint64_t MemoryFile::AllocatedBytes() const { return *AllocatedBytesOf(fd()); }
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -19,10 +20,14 @@ namespace ebbcache::store {
 //
 // A page that sendfile has queued on a socket stays intact if it is punched whole, but not if it is
 // overwritten or punched in part. So pages are written once, and punched whole before any reuse.
+// That holds for huge pages too, so Punch moves what is to stay of one into small pages first.
 //
-// Reserve and Release need one caller at a time. The rest is thread-safe.
+// Reserve and Release need one caller at a time, and so do Fuse, Splits and Punch. The rest is
+// thread-safe.
 class MemoryFile {
  public:
+  static constexpr std::uint64_t kHugePageBytes = 2_MiB;
+
   // `capacity` is the most that will be written at a time.
   static Result<MemoryFile> Create(std::uint64_t capacity);
 
@@ -33,12 +38,22 @@ class MemoryFile {
 
   // Requires: `offset` is on a page, and those pages are holes.
   Result<void> Write(std::uint64_t offset, std::span<const std::byte> bytes) const;
-  // Frees every page that `range` touches. Requires: it starts on a page.
-  void Punch(ByteRange range) const;
+  // Frees every page that `range` touches. Requires: it starts on a page, and if it Splits, nobody
+  // reads the file meanwhile.
+  void Punch(ByteRange range);
+  // Whether punching `range` takes only a part of some huge page.
+  bool Splits(ByteRange range) const;
+
+  // Copies the kHugePageBytes at `offset` into one huge page, from which sendfile takes about half
+  // the time. Readers may go on. Requires: `offset` is a multiple of that size, with no hole in it.
+  enum class Fused { kYes, kPagesBusy, kRefused };
+  Fused Fuse(std::uint64_t offset);
 
   // Like ReadMemoryFile, but a small read needs no system call: the file's start is mapped, as far
   // as page tables of an eighth of the capacity would reach.
   void Read(std::uint64_t offset, std::span<std::byte> out) const;
+  // Where Read would find these bytes in the mapping, or null.
+  const std::byte* Mapped(ByteRange range) const;
   // Frees the page tables that Read made for a region that is all holes.
   void Unmap(std::uint64_t start, std::uint64_t size) const;
 
@@ -55,7 +70,10 @@ class MemoryFile {
     void operator()(std::byte* data) const;
   };
 
+  void Split(std::uint64_t offset);
+
   UniqueFd fd_;
+  std::set<std::uint64_t> fused_;  // Where a huge page may start.
   std::unique_ptr<std::byte, Unmapper> mapped_{nullptr, Unmapper{0}};
   bool spliceable_ = false;
   std::uint64_t small_end_ = 0;  // Huge regions lie far beyond, to leave the mapping to the others.

@@ -1,4 +1,6 @@
 // GET, HEAD and listings, as S3 answers them.
+#include <thread>
+
 #include "s3/http.h"
 #include "server/listings.h"
 #include "server/scenario.h"
@@ -190,6 +192,37 @@ TEST(Read, ASlowReaderGetsTheRightBytesThoughTheyAreEvictedUnderIt) {
   ASSERT_GT(s.cache->Stats().ram_evicted_bytes, 0);
   slow.ReadBody(heard);
   EXPECT_TRUE(heard.body == bytes);
+}
+
+// Hot bytes move into huge pages, which each eviction then splits under the readers.
+TEST(Read, HotBytesStayRightWhileTheirNeighboursAreEvicted) {
+  Scenario s([](ServerOptions&, CacheOptions& cache) {
+    cache.trust = {{"*"}};
+    cache.ram_bytes = 2_MiB + 64_KiB;
+  });
+  const std::string bytes = Noise(2_MiB);
+  s.origin.Put("b", "k", bytes);
+  const std::vector<Header> tail{{"range", "bytes=1048576-"}};
+  for (int round = 0; round < 5; ++round) {
+    for (int i = 0; i < 10; ++i) {
+      ASSERT_TRUE(s.Get("/b/k").body == bytes);
+      s.cache->Flush();
+    }
+    Client slow = s.Connect("ADMIN", 16_KiB);
+    slow.Send(slow.Head({.target = "/b/k"}));
+    Heard heard = slow.ReadHead();
+    std::thread hitter([&] {
+      for (int i = 0; i < 10; ++i) EXPECT_TRUE(s.Get("/b/k", tail).body == bytes.substr(1_MiB));
+    });
+    const std::uint64_t evicted = s.cache->Stats().ram_evicted_bytes;
+    s.origin.Put("b", std::to_string(round), Noise(256_KiB));
+    EXPECT_TRUE(s.Get("/b/" + std::to_string(round)).whole);
+    EXPECT_TRUE(Eventually([&] { return s.cache->Stats().ram_evicted_bytes > evicted; }));
+    hitter.join();
+    s.cache->Flush();
+    slow.ReadBody(heard);
+    EXPECT_TRUE(heard.body == bytes);
+  }
 }
 
 TEST(Read, AFailureBeforeTheFirstByteIsAnErrorReplyAndALaterOneCutsTheConnection) {
