@@ -55,7 +55,8 @@ class Table:
         import matplotlib.figure
         matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "ebbcache",
                                     "font.size": 9})
-        rows = [row for row in self.rows if all(column in row for column in self.plotted)]
+        rows = [row for row in self.rows
+                if not any(isinstance(row.get(column, ""), str) for column in self.plotted)]
         labels = [str(next(iter(row.values()))) for row in rows]
         colours = ["#0b7285" if label.startswith("ebbcache") else "#adb5bd" for label in labels]
         figure = matplotlib.figure.Figure((9, 1 + 0.3 * len(rows)), layout="constrained")

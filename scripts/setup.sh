@@ -10,16 +10,17 @@ sanitizer_packages=(clang-19 libclang-rt-19-dev llvm-19)
 lint_packages=(python3 clang-format-19 clang-tidy-19 flake8 mypy shellcheck)
 bench_packages=(fio procps rclone strace util-linux-extra)
 client_packages=(minio-server python-duckdb duckdb-extension-httpfs pyarrow polars boto3
-  's3fs>=2026' numpy pandas pytest awscli dask distributed)
+  's3fs>=2026' numpy pandas pytest awscli dask distributed selenium)
 declare -A server_libraries=(
   [nginx]="libpcre2-8-0 libssl3 zlib1g"
   [haproxy]="liblua5.3-0 libopentracing-c-wrapper0 libpcre2-8-0 libssl3 libsystemd0"
+  [prometheus]="libc6"
   [varnish]="libedit2 libjemalloc2 libncursesw6 libpcre2-8-0 libvarnishapi3")
 
 dev_cache=${XDG_CACHE_HOME:-$HOME/.cache}/ebbcache-dev
 clients=$dev_cache/clients
 servers=$dev_cache/servers
-export PATH=$PATH:/usr/sbin:$servers/usr/sbin
+export PATH=$PATH:/usr/sbin:$servers/usr/sbin:$servers/usr/bin
 export AWS_EC2_METADATA_DISABLED=true
 
 die() {
