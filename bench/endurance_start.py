@@ -32,7 +32,7 @@ def drop_index_from_page_cache(cache: Cache) -> None:
 
 
 def time_start(cache: Cache, origin: Origin) -> dict[str, float]:
-    """Reads one small range over and over, until the disk has served it."""
+    """Reads one small range over and over, until the cache holds it."""
     name = "data/000000.bin"
     truth = (origin.root / name).read_bytes()[:KIB]
     waits = []
@@ -53,8 +53,7 @@ def time_start(cache: Cache, origin: Origin) -> dict[str, float]:
     began = time.monotonic()
     cache.start()
     return {"First request served, s": seconds_until(lambda: True, "a reply"),
-            "Whole index usable, s": seconds_until(lambda: cache.stats()["bytes_from_disk"],
-                                                   "the index to load"),
+            "Whole index usable, s": seconds_until(lambda: cache.stats()["hits"], "a hit"),
             # The blocks of the empty files are then found to take no room.
             "Files compared with it, s": seconds_until(
                 lambda: cache.stats()["disk_bytes"] < 2048 * MIB, "the files to be looked at"),

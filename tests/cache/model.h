@@ -22,13 +22,25 @@ class KeyHistory {
 
   void Append(State state, Instant now) {
     if (!states_.empty()) states_.back().ended = now;
+    if (!states_.empty() && !states_.back().etag.empty()) readable_ = states_.back();
     states_.push_back(std::move(state));
   }
   std::size_t latest() const { return states_.size() - 1; }
   const State& at(std::size_t number) const { return states_.at(number); }
 
-  // An open that began in this state has ended, or a write of it has been acknowledged.
+  std::size_t NumberOf(const State& state) const { return &state - states_.data(); }
+
+  // An open has shown this state, or a write of it has been acknowledged.
   void NoteSeen(std::size_t number) { seen_ = std::max(seen_, number); }
+
+  // A listing has shown the key. If it is forbidden, that passes for the object as it last could be
+  // read, for an hour after then.
+  void NoteListed(Instant sent, Instant now) {
+    if (!states_.back().etag.empty() || sent - readable_.ended >= std::chrono::hours(1)) return;
+    states_.back().ended = now;
+    states_.push_back({readable_.etag, readable_.bytes, now});
+    states_.emplace_back();
+  }
 
   // The first state that a request arriving `now` may get, if it may be `staleness` out of date.
   std::size_t Oldest(Instant now, Duration staleness) const {
@@ -51,6 +63,7 @@ class KeyHistory {
 
  private:
   std::vector<State> states_;
+  State readable_;  // The last that has ended, of those that could be read.
   std::size_t seen_ = 0;
 };
 

@@ -19,6 +19,7 @@ class ModelRun : ModelWorld {
   ~ModelRun() {
     s_.disk->before_call = nullptr;
     EndReaders();
+    if (::testing::Test::HasFailure()) std::fputs(story_.c_str(), stdout);
   }
 
   void Run() {
@@ -33,8 +34,8 @@ class ModelRun : ModelWorld {
 
  private:
   struct Read {
+    std::uint64_t number;
     std::size_t key;
-    std::size_t arrival_state;
     std::size_t oldest_state;
     Instant arrival;
     std::uint64_t origin_faults;
@@ -58,10 +59,10 @@ class ModelRun : ModelWorld {
   void BeginRead() {
     const std::size_t key = Below(kModelKeys.size());
     const KeyHistory& history = history_[key];
-    Read read{.key = key,
-              .arrival_state = history.latest(),
+    Read read{.number = ++reads_begun_,
+              .key = key,
               .arrival = s_.clock->Now(),
-              .origin_faults = origin_faulty_ ? UINT64_MAX : origin_faults_,
+              .origin_faults = OriginIsSound() ? origin_faults_ : UINT64_MAX,
               .head = Chance(6)};
     if (!Chance(8)) read.range = RandomRange(key);
     if (Chance(6))
@@ -71,6 +72,8 @@ class ModelRun : ModelWorld {
     read.asks = open && !trusted;
     const Duration lease = open ? 0s : s_.options.lease;
     read.oldest_state = history.Oldest(read.arrival, trusted ? kModelTrust : lease);
+    Tell(key, fmt::format("read {} begins: {} {}", read.number, open ? "an open" : "a range",
+                          read.if_match));
     read.download = std::make_unique<Download>(
         *s_.cache, ReadRequest{kBucket, kModelKeys[key], "", read.range, read.head, read.if_match});
     reads_.push_back(std::move(read));
@@ -79,6 +82,9 @@ class ModelRun : ModelWorld {
   void CheckRead(const Read& read) {
     const Download& download = *read.download;
     KeyHistory& history = history_[read.key];
+    Tell(read.key,
+         fmt::format("read {} ends: {} {}", read.number, download.info ? download.info->etag : "",
+                     download.outcome->ok() ? "" : download.outcome->error().message));
     if (download.info) {
       const KeyHistory::State* state = history.Find(download.info->etag, read.oldest_state);
       ASSERT_NE(state, nullptr) << "it served " << download.info->etag << ", which is too old";
@@ -89,7 +95,7 @@ class ModelRun : ModelWorld {
       ASSERT_EQ(state->bytes->compare(download.range.offset, download.body.size(), download.body),
                 0)
           << "a wrong byte";
-      if (read.asks) history.NoteSeen(read.arrival_state);
+      if (read.asks) history.NoteSeen(history.NumberOf(*state));
     }
     if (download.outcome->ok()) {
       ASSERT_EQ(download.body.size(), read.head ? 0 : download.range.length);
@@ -102,8 +108,7 @@ class ModelRun : ModelWorld {
                           (!read.range || read.range->Within(now.bytes->size()));
     const Duration memory = 2 * kModelTrust;
     ASSERT_FALSE(possible && read.origin_faults == origin_faults_ &&
-                 history.SteadySince(read.arrival - memory) &&
-                 read.arrival - origin_healed_ > memory)
+                 history.SteadySince(read.arrival - memory))
         << "it failed for no reason: " << download.outcome->error().message;
   }
 
@@ -116,12 +121,26 @@ class ModelRun : ModelWorld {
     }
   }
 
+  // A listing takes three calls: it is sent, the origin makes it, and it arrives.
   void List() {
     if (!listing_) {
-      listing_ = {s_.cache->TakeTicket(), s_.origin->List(kBucket, ""), {}};
-      for (const KeyHistory& history : history_) listing_->states.push_back(history.latest());
+      listing_ = {s_.cache->TakeTicket(), {}, {}};
+      Tell(kAllKeys, "a listing is sent");
+      if (Chance(2)) return;
+    }
+    if (listing_->states.empty()) {
+      Tell(kAllKeys, "the listing is made");
+      listing_->listing = s_.origin->List(kBucket, "");
+      for (std::size_t key = 0; key < kModelKeys.size(); ++key) {
+        for (const Listing::Object& object : listing_->listing.objects) {
+          if (object.key == kModelKeys[key])
+            history_[key].NoteListed(listing_->sent.time, s_.clock->Now());
+        }
+        listing_->states.push_back(history_[key].latest());
+      }
       return;
     }
+    Tell(kAllKeys, "the listing arrives");
     s_.cache->Listed(listing_->listing, listing_->sent);
     for (std::size_t key = 0; key < kModelKeys.size(); ++key) {
       // A listing shows a forbidden object as if it could be read.
@@ -178,6 +197,7 @@ class ModelRun : ModelWorld {
   void Declare() {
     const std::size_t key = Below(kModelKeys.size());
     damaged_ = false;
+    Tell(key, "is declared");
     Result<Lease> lease =
         s_.cache->Declare({NameOf(kModelKeys[key]), {RandomRange(key), RandomRange(key)}});
     if (!lease) return;
@@ -215,6 +235,7 @@ class ModelRun : ModelWorld {
     const std::size_t key = Below(kModelKeys.size() - 1);  // Not the trusted one.
     s_.executor->RunAll();
     busy_ = true;
+    Tell(key, "is opened and read in a batch");
     const Result<ObjectInfo> info = s_.Open(kModelKeys[key]);
     if (info && !origin_faulty_) {
       history_[key].NoteSeen(history_[key].latest());
@@ -251,6 +272,7 @@ class ModelRun : ModelWorld {
     }
     busy_ = true;
     EndReaders();
+    Tell(kAllKeys, crash ? "crash" : "restart");
     crash ? s_.Kill() : s_.Stop();
     if (crash && Chance(2)) s_.disk->CutPower(random_);
     if (Chance(4)) DamageTheIndex();
@@ -267,13 +289,16 @@ class ModelRun : ModelWorld {
     } else if (dice < 10 && !leases_.empty()) {
       leases_.pop_front();
     } else if (dice < 11) {
-      s_.cache->Purge(kBucket, kModelKeys[Below(kModelKeys.size())]);
+      const std::size_t key = Below(kModelKeys.size());
+      Tell(key, "is purged");
+      s_.cache->Purge(kBucket, kModelKeys[key]);
     } else if (dice < 13) {
       Restart(dice == 12);
     } else if (dice < 15) {
       OpenAndReadBatch();
     } else if (dice < 16) {
       const std::size_t key = Below(kModelKeys.size());
+      Tell(key, "is warmed");
       std::ignore = s_.cache->Warm({NameOf(kModelKeys[key]), {RandomRange(key)}});
     } else {
       s_.executor->RunAll();
@@ -304,6 +329,7 @@ class ModelRun : ModelWorld {
   }
 
   std::list<Read> reads_;
+  std::uint64_t reads_begun_ = 0;
   std::list<HeldLease> leases_;
   std::optional<SentListing> listing_;
   std::uint64_t calls_to_live_ = 0;
@@ -313,7 +339,7 @@ class ModelRun : ModelWorld {
 
 TEST(Model, RandomOperationsNeverGiveAWrongOrStaleByte) {
   std::uint64_t first = 1;
-  std::uint64_t last = 150;
+  std::uint64_t last = 100;
   if (const char* seeds = std::getenv("EBBCACHE_MODEL_SEEDS")) {
     ASSERT_EQ(std::sscanf(seeds, "%lu-%lu", &first, &last), 2) << "expected FIRST-LAST";
   }

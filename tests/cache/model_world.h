@@ -1,9 +1,12 @@
 // The model test's dice, and the origin and the disk that they play tricks with.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <array>
 #include <random>
 
+#include "base/text.h"
 #include "cache/model.h"
 #include "cache/story.h"
 
@@ -12,12 +15,20 @@ namespace ebbcache::testing {
 inline constexpr std::array<const char*, 4> kModelKeys{"t/a", "t/b", "t/c", "trusted"};
 inline constexpr Duration kModelTrust = 1min;
 
+inline constexpr std::size_t kAllKeys = SIZE_MAX;
+
 class ModelWorld {
  protected:
   explicit ModelWorld(std::uint64_t seed) : random_(seed), s_(RandomOptions()) {
     s_.executor->Shuffle(seed);
     s_.origin->piece_bytes = 1000 + Below(100'000);
     for (std::size_t key = 0; key < kModelKeys.size(); ++key) Overwrite(key);
+  }
+
+  // Adds a line to the story that a failure tells.
+  void Tell(std::size_t key, std::string_view event) {
+    story_ += fmt::format("{:10.3f} {} {}\n", Seconds(s_.clock->Now() - FakeClock().Now()),
+                          key < kModelKeys.size() ? kModelKeys[key] : "*", event);
   }
 
   std::uint64_t Below(std::uint64_t limit) { return random_() % limit; }
@@ -49,6 +60,7 @@ class ModelWorld {
     size_[key] = same_size ? size_[key] : sizes;
     s_.origin->Forbid(kModelKeys[key], false);
     const std::string etag = s_.origin->Put(kModelKeys[key], PatternBytes(size_[key], ++writes_));
+    Tell(key, "becomes " + etag);
     history_[key].Append({etag, s_.origin->At(kModelKeys[key]).bytes}, s_.clock->Now());
   }
 
@@ -66,11 +78,13 @@ class ModelWorld {
     const std::size_t key = Below(kModelKeys.size());
     if (Chance(6)) {
       Chance(2) ? s_.origin->Delete(kModelKeys[key]) : s_.origin->Forbid(kModelKeys[key]);
+      Tell(key, "is deleted or forbidden");
       history_[key].Append({}, s_.clock->Now());
     } else {
       Overwrite(key);
     }
     if (Chance(3)) {  // It went through the cache.
+      Tell(key, "is invalidated");
       s_.cache->Invalidate(NameOf(kModelKeys[key]));
       history_[key].NoteSeen(history_[key].latest());
     }
@@ -84,9 +98,15 @@ class ModelWorld {
                          .short_body = which == 2,
                          .long_body = which == 3,
                          .resets = which == 4};
-    if (origin_faulty_) origin_healed_ = s_.clock->Now();
+    bad_answers_ = bad_answers_ || faulty;
     origin_faulty_ = faulty;
     origin_faults_ += faulty ? 1 : 0;
+  }
+
+  // Whether it behaves, and no answer from when it did not can still be on its way.
+  bool OriginIsSound() {
+    if (!origin_faulty_ && s_.executor->idle()) bad_answers_ = false;
+    return !bad_answers_;
   }
 
   // Flips a bit of a file, or punches, truncates or deletes it. Returns which, or 0.
@@ -111,19 +131,24 @@ class ModelWorld {
     } else if (const auto row = AnyOf(s_.disk->index); row->second.empty() || Chance(2)) {
       s_.disk->index.erase(row);
     } else {
-      *AnyOf(row->second) ^= static_cast<char>(1U << Below(8));
+      std::string changed = row->second;
+      *AnyOf(changed) ^= static_cast<char>(1U << Below(8));
+      // An object of another bucket would rightly outlast the last purge.
+      if (changed.find(kBucket) == row->second.find(kBucket)) row->second = changed;
+      Tell(kAllKeys, "a bit flips in the row " + ::testing::PrintToString(row->first));
     }
   }
 
   std::mt19937_64 random_;
   Scenario s_;
+  std::string story_;
   std::array<KeyHistory, kModelKeys.size()> history_;
   std::array<std::size_t, kModelKeys.size()> size_{};
   std::array<std::uint64_t, kModelKeys.size()> next_{};
   std::uint64_t writes_ = 0;
   bool origin_faulty_ = false;
   std::uint64_t origin_faults_ = 0;
-  Instant origin_healed_{};
+  bool bad_answers_ = false;
 };
 
 }  // namespace ebbcache::testing

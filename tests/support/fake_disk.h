@@ -96,6 +96,9 @@ class FakeDisk final : public FileSystem {
       EBB_CHECK(offset % kPageBytes == 0 && bytes.size() % kPageBytes == 0);
       Result<void> entered = Enter(Call::kWrite);
       if (disk_.dead) return entered.error();
+      if (!disk_.files.contains(id)) {  // No page of an earlier file of this name can come back.
+        std::erase_if(disk_.unsynced_, [&](const PageChange& change) { return change.file == id; });
+      }
       File& file = disk_.files[id];
       // A write that fails has got half way.
       for (std::size_t at = 0; at < bytes.size() / (entered ? 1 : 2); at += kPageBytes) {

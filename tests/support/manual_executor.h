@@ -31,6 +31,8 @@ class ManualExecutor final : public Executor {
     return true;
   }
 
+  bool idle() const { return jobs_.empty(); }
+
   void RunAll() {
     while (RunOne()) {
     }
