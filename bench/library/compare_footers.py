@@ -52,7 +52,7 @@ def main() -> int:
 
     print(f"{len(files)} files: {len(timings)} read alike, {different} differ")
     if timings:
-        size, ours, theirs = map(statistics.median, zip(*timings))
+        size, ours, theirs = (float(statistics.median(column)) for column in zip(*timings))
         print(f"medians: {size:.0f} bytes in {ours * 1e6:.0f} us; pyarrow {theirs * 1e6:.0f} us")
     return 1 if different or not files else 0
 

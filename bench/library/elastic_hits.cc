@@ -44,7 +44,7 @@ rocksdb::Slice SliceOf(const HitKey& key) {
 using Hitter = std::function<void(std::uint64_t count, std::uint64_t seed)>;
 
 template <typename Hit>
-Hitter Repeating(std::uint64_t entries, Hit hit) {
+Hitter Repeating(std::uint64_t entries, const Hit& hit) {
   return [=](std::uint64_t count, std::uint64_t seed) {
     for (; count > 0; --count) {
       seed = seed * 6364136223846793005 + 1442695040888963407;

@@ -43,6 +43,9 @@ void DescribeFooter(const char* path) {
 }  // namespace
 }  // namespace ebbcache
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   for (int i = 1; i < argc; ++i) ebbcache::DescribeFooter(argv[i]);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

@@ -19,7 +19,7 @@ namespace ebbcache::elastic {
 //
 // One writer at a time. A reader that races with it may miss a cell, or be shown one that has gone,
 // but never faults: a table that is given up stays mapped, as zeros.
-class CellIndex {
+class CellIndex {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts the cache lines.
  public:
   CellIndex();
 

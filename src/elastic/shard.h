@@ -50,7 +50,7 @@ struct ShardOptions {
 // it still takes room and pays rent, and outlasts its last pin only if it was hit meanwhile.
 //
 // The calls are UntypedCache's, with hashes that have been Spread. Thread-safe.
-class Shard {
+class Shard {  // NOLINT(clang-analyzer-optin.performance.Padding): it parts the cache lines.
  public:
   Shard(const ShardOptions& options, policy::Tier tier);
   Shard(const Shard&) = delete;

@@ -40,7 +40,8 @@ void Shard::SweepForHits() {
   for (std::size_t work = 0; work < 16 * kListedHits && unswept_ > 0;) {
     std::size_t count = 0;
     for (; count < batch.size() && unswept_ > 0 && work < 16 * kListedHits; ++work) {
-      if (cells_.taken(--unswept_) && At(unswept_).Is(Entry::kHit)) batch[count++] = unswept_;
+      const Cell cell = --unswept_;
+      if (cells_.taken(cell) && At(cell).Is(Entry::kHit)) batch[count++] = cell;
     }
     Touch({batch.data(), count});
     work += 16 * count;
