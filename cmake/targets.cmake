@@ -8,7 +8,8 @@ function(ebb_configure target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                          -fno-semantic-interposition $<$<BOOL:${EBBCACHE_WERROR}>:-Werror>)
   if(EBBCACHE_SANITIZE)
-    target_compile_options(${target} PRIVATE -fsanitize=${EBBCACHE_SANITIZE}
+    # The vptr check opens a pipe, and so reports errors in tests that use up the descriptors.
+    target_compile_options(${target} PRIVATE -fsanitize=${EBBCACHE_SANITIZE} -fno-sanitize=vptr
                            -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_link_options(${target} PUBLIC -fsanitize=${EBBCACHE_SANITIZE})
     get_target_property(type ${target} TYPE)

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/whole_file.h"
+#include "cli/output.h"
 #include "cli/program.h"
 #include "server/client/client.h"
 #include "support/mock_s3.h"
@@ -11,21 +12,6 @@ namespace ebbcache::testing {
 namespace {
 
 namespace fs = std::filesystem;
-
-::testing::AssertionResult Says(const std::string& text, const std::string& words) {
-  if (text.find(words) != std::string::npos) return ::testing::AssertionSuccess();
-  return ::testing::AssertionFailure() << "no \"" << words << "\" in: " << text;
-}
-
-// Passes if `program` fails, having written only one line, which holds `words`.
-::testing::AssertionResult Refuses(Program&& program, const std::string& words) {
-  const int status = program.Wait();
-  const std::string err = program.err();
-  if ((status != 1 && status != 2) || err.find('\n') + 1 != err.size() || !program.out().empty()) {
-    return ::testing::AssertionFailure() << "status " << status << ": " << program.out() << err;
-  }
-  return Says(err, words);
-}
 
 struct Serve : ::testing::Test {
   Serve() { origin.Put("b", "k", "bytes"); }
