@@ -46,7 +46,7 @@ Result<std::map<std::string, std::vector<Baselines>>> ReadBaselines(const std::s
     Baselines row;
     if (!(std::istringstream(line) >> trace >> row.rent.usd_per_gib_hour >> row.opt >>
           row.breakeven >> row.randomized >> row.paper_best >> row.static_best)) {
-      return Error{ErrorCode::kInvalidArgument, path + " has a bad row: " + line};
+      return Error{ErrorCode::kInvalidArgument, fmt::format("{} has a bad row: {}", path, line)};
     }
     by_trace[trace].push_back(row);
   }

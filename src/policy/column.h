@@ -6,6 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "policy/memory_hints.h"
+
 namespace ebbcache::policy {
 
 // Grows a chunk at a time, so that growing never copies and never doubles the memory.
@@ -19,14 +21,16 @@ class Column {
   const T& operator[](std::size_t i) const { return (*chunks_[i / kChunk])[i % kChunk]; }
 
   // Adds kChunk copies of `value`.
-  void Grow(const T& value) {
+  [[gnu::noinline]] void Grow(const T& value) {
     chunks_.push_back(std::make_unique_for_overwrite<std::array<T, kChunk>>());
     chunks_.back()->fill(value);
   }
 
   void Prefetch(std::size_t i) const {
-    if (i < size()) __builtin_prefetch(&(*this)[i]);
-    asm volatile("");  // Or GCC finds that the function has no effect, and drops calls to it.
+    if (i >= size()) return;
+    const auto* bytes = reinterpret_cast<const char*>(&(*this)[i]);
+    PrefetchLine(bytes);
+    if constexpr (64 % sizeof(T) != 0) PrefetchLine(bytes + sizeof(T) - 1);
   }
 
  private:

@@ -48,7 +48,7 @@ class Gdsf final : public Eviction {
   }
   void Remove(Slot slot) override { ranks_.Set(slot, kUnranked); }
   Slot PopVictim() override {
-    const auto [slot, rank] = *ranks_.PopBelow(kUnranked);
+    const auto [slot, rank] = ranks_.PopLeast();
     floor_ = std::bit_cast<double>(static_cast<std::uint64_t>(rank >> 64U));
     return slot;
   }

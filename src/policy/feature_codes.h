@@ -68,10 +68,9 @@ inline constexpr Bin kBreakEvenBin = 24;
 
 constexpr Bin BinOf(double gap) {
   const int code = Encode(kLastGap, gap);
-  return static_cast<Bin>(code <= 48 ? std::max(code - 13, 0) / 4
-                                     : std::min<int>(code - 40, kBinCount));
+  return static_cast<Bin>(std::clamp<int>(std::max((code - 13) / 4, code - 40), 0, kBinCount));
 }
-constexpr double TtlOf(Bin bin) { return Decode(kLastGap, bin <= 8 ? 16 + 4 * bin : 40 + bin); }
+constexpr double TtlOf(Bin bin) { return Decode(kLastGap, std::min(16 + 4 * bin, 40 + bin)); }
 constexpr double LowerEdgeOf(Bin bin) { return bin == 0 ? 0 : TtlOf(bin - 1); }
 static_assert(TtlOf(kBreakEvenBin) == 1 && BinOf(1) == kBreakEvenBin && TtlOf(kBinCount - 1) == 2);
 

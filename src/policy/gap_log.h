@@ -62,6 +62,8 @@ class GapLog {
   void Prefetch(std::uint64_t key) const { history_.Prefetch(key); }
 
   const std::vector<Gap>& gaps() const { return gaps_; }
+  // Spares it the work of sampling gaps that would be overwritten before gaps() is next read.
+  void ExpectNextLookIn(std::uint64_t accesses);
 
  private:
   static constexpr std::size_t kRings = 7;
@@ -74,14 +76,15 @@ class GapLog {
 
   std::uint64_t Random();
   void End(const PageHistory::Record& record, Instant now, Gap::State state);
-  // Where in `gaps_` a new gap goes, which may be its end. Empty if it is not sampled.
-  std::optional<std::size_t> ChoosePlace(Instant now);
+  // Where in `gaps_` a new gap goes, which may be its end. UINT16_MAX if it is not sampled.
+  std::uint16_t ChoosePlace(Instant now);
 
   Sampling sampling_;
   std::size_t ring_size_ = 240;
   PageHistory history_;
   std::vector<Gap> gaps_;
   std::array<Ring, kRings> rings_;
+  std::uint64_t thinning_ = 1;  // One gap in this many is offered to the rings. A power of two.
   std::uint64_t offered_ = 0;
   std::uint64_t random_;
 };

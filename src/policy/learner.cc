@@ -6,17 +6,12 @@
 
 #include "base/check.h"
 #include "policy/gap_log.h"
+#include "policy/predictor.h"
 #include "policy/shadow_bills.h"
 #include "policy/training.h"
 #include "policy/tree.h"
 
 namespace ebbcache::policy {
-namespace {
-
-// A speculative page is there because a read is expected, so it gets at least this TTL.
-constexpr Bin kLeastSpeculativeTtl = BinOf(0.25);
-// A loaded model stands until the tier has settled as many gaps as it had, or this many.
-constexpr std::uint32_t kGapsToOutgrowAModel = 1000;
 
 // The mean miss cost of the last few thousand accesses.
 class MeanCost {
@@ -31,6 +26,13 @@ class MeanCost {
   double count_ = 0;
   double share_ = 1;
 };
+
+namespace {
+
+// A speculative page is there because a read is expected, so it gets at least this TTL.
+constexpr Bin kLeastSpeculativeTtl = BinOf(0.25);
+// A loaded model stands until the tier has settled as many gaps as it had, or this many.
+constexpr std::uint32_t kGapsToOutgrowAModel = 1000;
 
 Access WithoutCostAndOperation(Access access, Money mean) {
   access.miss_cost = mean;
@@ -61,23 +63,22 @@ class Learner final : public Rental {
         randomized_(std::move(randomized)),
         log_(options_.history_bytes, GapLog::Sampling::kRecent, options.seed) {}
 
-  double Ttl(const Access& access, double break_even) override {
+  [[gnu::flatten]] double Ttl(const Access& access, double break_even) override {
     if (!Measurable(break_even)) return break_even;
     const Money mean = mean_cost_.Add(access.miss_cost);
-    const double weight = access.miss_cost / mean;
-    if (!options_.hide_cost_and_operation) return Decide(access, break_even, weight);
-    return Decide(WithoutCostAndOperation(access, mean), break_even / weight, 1);
+    if (options_.hide_cost_and_operation) return DecideBlindly(access, break_even, mean);
+    return Decide(access, break_even, access.miss_cost / mean);
   }
 
   void RaiseHistoryBytes(std::uint64_t bytes) override { log_.RaiseLimit(bytes); }
-  void Prefetch(std::uint64_t key) const override { log_.Prefetch(key); }
+  [[gnu::flatten]] void Prefetch(std::uint64_t key) const override { log_.Prefetch(key); }
 
   std::string SaveModel() const override { return tree_.Save(); }
 
   Result<void> LoadModel(std::string_view saved) override {
     const auto tree = Tree::Parse(saved);
     EBB_TRY(tree);
-    tree_ = *tree;
+    Use(*tree);
     gaps_to_replace_ = std::min(tree_.settled_gaps, kGapsToOutgrowAModel);
     return {};
   }
@@ -86,19 +87,22 @@ class Learner final : public Rental {
   double Decide(const Access& access, double break_even, double weight) {
     if (job_ && job_->now < access.now && job_->done.load(std::memory_order_acquire)) Adopt();
     const GapLog::Observation seen = log_.Observe(access, break_even);
-    const Bin ttl =
-        std::max(tree_.Predict(seen.features), access.speculative ? kLeastSpeculativeTtl : Bin{0});
+    const Bin ttl = std::max(predictor_.Predict(seen.features),
+                             access.speculative ? kLeastSpeculativeTtl : Bin{0});
     if (seen.record != nullptr) {
       seen.record->ttl = ttl;
       Bill(seen.ended, ttl, weight);
     }
     const ShadowBills::Policy policy = bills_.cheapest();
-    ++accesses_;
-    if (!job_ && accesses_ - fitted_at_ >= FitInterval(policy)) StartFit(access.now);
+    if (++accesses_ >= FitDue() && !job_) StartFit(access.now);
 
     if (ttl == kBreakEvenBin || policy == ShadowBills::kBreakEven) return break_even;
     if (policy == ShadowBills::kRandomized) return randomized_->Ttl(access, break_even);
     return TtlOf(ttl) * break_even;
+  }
+
+  [[gnu::noinline]] double DecideBlindly(const Access& access, double break_even, Money mean) {
+    return Decide(WithoutCostAndOperation(access, mean), break_even / (access.miss_cost / mean), 1);
   }
 
   // Where the tree chooses break-even, as it does until it knows better, there is no contest.
@@ -116,13 +120,23 @@ class Learner final : public Rental {
 
   // Fits come often while there is little to go on, and then seldom enough that each access pays
   // for a fraction of one gap's share in a fit. They come sooner while the tree is losing.
-  std::uint64_t FitInterval(ShadowBills::Policy policy) const {
-    const std::uint64_t longest = log_.gaps().size() * (policy == ShadowBills::kTree ? 4 : 1);
-    return std::max<std::uint64_t>(std::min(fitted_at_ / 32, longest), 64);
+  void ScheduleFit() {
+    constexpr std::uint64_t kMature = 500'000;
+    const std::uint64_t age = std::min(accesses_, 100 * kMature);
+    const std::uint64_t interval =
+        std::max<std::uint64_t>(age / 32 * (age + kMature) / kMature, 64);
+    const std::uint64_t gaps = std::max<std::uint64_t>(log_.gaps().size(), 64);
+    next_fit_if_losing_ = accesses_ + std::min(interval, gaps);
+    next_fit_ = accesses_ + std::min(interval, 16 * gaps);
+    log_.ExpectNextLookIn(FitDue() - accesses_);
   }
 
-  void StartFit(Instant now) {
-    fitted_at_ = accesses_;
+  std::uint64_t FitDue() const {
+    return bills_.cheapest() == ShadowBills::kTree ? next_fit_ : next_fit_if_losing_;
+  }
+
+  [[gnu::noinline]] void StartFit(Instant now) {
+    ScheduleFit();
     job_ = std::make_shared<FitJob>();
     job_->gaps = log_.gaps();
     job_->now = now;
@@ -133,23 +147,30 @@ class Learner final : public Rental {
     }
   }
 
-  void Adopt() {
+  [[gnu::noinline]] void Adopt() {
     const std::shared_ptr<FitJob> job = std::exchange(job_, nullptr);
-    if (job->tree.settled_gaps < gaps_to_replace_ && bills_.cheapest() == ShadowBills::kTree)
-      return;
-    tree_ = job->tree;
+    const bool winning = bills_.cheapest() == ShadowBills::kTree;
+    if (winning && job->tree.settled_gaps < gaps_to_replace_) return;
+    Use(job->tree);
     gaps_to_replace_ = 0;
+  }
+
+  void Use(const Tree& tree) {
+    tree_ = tree;
+    predictor_ = Predictor(tree);
   }
 
   LearnerOptions options_;
   std::unique_ptr<Rental> randomized_;
   GapLog log_;
   Tree tree_;
+  Predictor predictor_;
   ShadowBills bills_;
   MeanCost mean_cost_;
   std::shared_ptr<FitJob> job_;
   std::uint64_t accesses_ = 0;
-  std::uint64_t fitted_at_ = 0;
+  std::uint64_t next_fit_ = 64;
+  std::uint64_t next_fit_if_losing_ = 64;
   std::uint32_t gaps_to_replace_ = 0;
 };
 

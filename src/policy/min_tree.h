@@ -1,9 +1,10 @@
 // Finds the slot with the least value: the next page to expire, or GDSF's victim.
 #pragma once
 
-#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "policy/access.h"
@@ -40,18 +41,18 @@ class MinTree {
     }
   }
 
-  // Takes away the least value if it is below `limit`, and returns its slot and the value.
-  std::optional<std::pair<Slot, T>> PopBelow(T limit) {
-    while (bound() < limit) {
+  // Takes away the least value, and returns its slot and the value. Requires: there is one.
+  std::pair<Slot, T> PopLeast() {
+    while (true) {
       const T least = bound();
       std::size_t level = levels_.size() - 1;
       std::size_t i = 0;
       for (; level > 0; --level) {
         const T* children = &levels_[level - 1][i * kFan];
-        std::size_t child = kFan;
-        for (std::size_t c = kFan; c-- > 0;) child = children[c] == least ? c : child;
-        if (child == kFan) break;
-        i = i * kFan + child;
+        unsigned matching = 0;
+        for (unsigned c = 0; c < kFan; ++c) matching |= unsigned{children[c] == least} << c;
+        if (matching == 0) break;
+        i = i * kFan + std::countr_zero(matching);
       }
       if (level > 0) {
         Tighten(level, i);
@@ -59,7 +60,32 @@ class MinTree {
       }
       levels_[0][i] = kNone;
       Tighten(1, i / kFan);
-      return std::pair(static_cast<Slot>(i), least);
+      return {static_cast<Slot>(i), least};
+    }
+  }
+
+  // Likewise for any value below `limit`. It goes on from the last one, so that a run of calls is
+  // one walk of the tree.
+  std::optional<std::pair<Slot, T>> PopAnyBelow(T limit) {
+    std::size_t level = 1;
+    std::size_t i = resume_at_;
+    while (bound() < limit) {
+      T* children = &levels_[level - 1][i * kFan];
+      unsigned below = 0;
+      for (unsigned c = 0; c < kFan; ++c) below |= unsigned{children[c] < limit} << c;
+      if (below == 0) {
+        levels_[level++][i] = LeastOf(children);
+        i /= kFan;
+        continue;
+      }
+      const unsigned child = std::countr_zero(below);
+      if (level == 1) {
+        resume_at_ = i;
+        return std::pair(static_cast<Slot>(i * kFan + child),
+                         std::exchange(children[child], kNone));
+      }
+      --level;
+      i = i * kFan + child;
     }
     return std::nullopt;
   }
@@ -73,7 +99,13 @@ class MinTree {
  private:
   static constexpr std::size_t kFan = 8;
 
-  void Grow() {
+  static T Least(T a, T b) { return a < b ? a : b; }
+  static T LeastOf(const T* c) {
+    return Least(Least(Least(c[0], c[1]), Least(c[2], c[3])),
+                 Least(Least(c[4], c[5]), Least(c[6], c[7])));
+  }
+
+  [[gnu::noinline]] void Grow() {
     slots_ += Column<T>::kChunk;
     for (std::size_t level = 0, nodes = slots_;; ++level, nodes = (nodes + kFan - 1) / kFan) {
       if (level == levels_.size()) {
@@ -89,10 +121,7 @@ class MinTree {
   // Sets node `i` of `level`, and each node above it, to the least of its children.
   void Tighten(std::size_t level, std::size_t i) {
     for (; level < levels_.size(); ++level, i /= kFan) {
-      const T* children = &levels_[level - 1][i * kFan];
-      T least = children[0];
-      for (std::size_t c = 1; c < kFan; ++c) least = children[c] < least ? children[c] : least;
-      levels_[level][i] = least;
+      levels_[level][i] = LeastOf(&levels_[level - 1][i * kFan]);
     }
   }
 
@@ -108,6 +137,7 @@ class MinTree {
 
   std::vector<Column<T>> levels_;  // The leaves first. The last has one node.
   std::size_t slots_ = 0;
+  std::size_t resume_at_ = 0;  // The node above the slot that PopAnyBelow last took.
 };
 
 }  // namespace ebbcache::policy

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
-
-#include "policy/column.h"
+#include <memory>
+#include <vector>
 
 namespace ebbcache::policy {
 
@@ -13,24 +14,28 @@ namespace ebbcache::policy {
 // splitting one chunk at a time, so it never pauses for long.
 class PageHistory {
  public:
-  static constexpr unsigned kTagBits = 26;
-  static constexpr unsigned kTickBits = 43;
+  static constexpr unsigned kTagBits = 24;
+  static constexpr unsigned kTickBits = 64 - kTagBits;
 
+  // No bit fields: writing one stalls the next read of its neighbour.
   struct Record {
     // Never 0 in a record that is used. Its low bits choose the chunk.
-    std::uint64_t tag : kTagBits;
-    std::uint64_t sample : 16;  // All but the tag and the tick are GapLog's.
-    std::uint64_t ttl : 6;
-    std::uint64_t gaps : 6;
-    std::uint64_t mean_gap : 10;
-    std::uint64_t tick : kTickBits;  // When the page was last accessed.
-    std::uint64_t recent_quarter_reads : 7;
-    std::uint64_t last_gap : 7;
-    std::uint64_t gap_before : 7;
-
-    std::uint64_t TicksUntil(std::uint64_t now) const {
-      return (now - std::uint64_t{tick}) & ((1ULL << kTickBits) - 1);
+    std::uint32_t tag() const { return static_cast<std::uint32_t>(stamp >> kTickBits); }
+    // Names the page, and says when it was last accessed. Ticks wrap around.
+    void Stamp(std::uint32_t new_tag, std::uint64_t tick) {
+      stamp = std::uint64_t{new_tag} << kTickBits | tick % (1ULL << kTickBits);
     }
+    std::uint64_t TicksUntil(std::uint64_t now) const {
+      return (now - stamp) % (1ULL << kTickBits);
+    }
+
+    std::uint64_t stamp;
+    std::uint16_t sample;  // The rest is GapLog's.
+    std::uint16_t mean_gap_and_count;
+    std::uint8_t ttl;
+    std::uint8_t recent_quarter_reads;
+    std::uint8_t last_gap;
+    std::uint8_t gap_before;
   };
   static_assert(sizeof(Record) == 16);
 
@@ -43,7 +48,7 @@ class PageHistory {
 
   // Lets it grow to `bytes`, from its first 64 KiB.
   void RaiseLimit(std::uint64_t bytes);
-  bool can_grow() const { return chunks_ < most_chunks_; }
+  bool can_grow() const { return chunks_.size() < most_chunks_; }
 
   // The record is valid until the next call.
   Place Find(std::uint64_t key, std::uint64_t now);
@@ -56,18 +61,21 @@ class PageHistory {
   struct alignas(64) Bucket {
     std::array<Record, kWays> records;
   };
-  static constexpr std::size_t kChunk = Column<Bucket>::kChunk;
+  using Chunk = std::array<Bucket, 1024>;
 
   struct Address {
     std::uint32_t tag;
-    std::array<std::size_t, 2> buckets;
+    std::array<Bucket*, 2> buckets;
   };
 
+  // Requires: there is a chunk.
   Address AddressOf(std::uint64_t key) const;
-  void Split();
+  [[gnu::noinline]] Chunk& AddChunk();
+  [[gnu::noinline]] void Split();
 
-  Column<Bucket> buckets_;  // Empty until it is needed.
-  std::size_t chunks_ = 1;
+  std::vector<Chunk*> chunks_;                 // Empty until it is needed.
+  std::vector<std::shared_ptr<void>> memory_;  // Owns them, singly or a huge page at a time.
+  std::size_t spare_chunks_ = 0;               // In the last of those.
   std::size_t most_chunks_ = 1;
   std::size_t used_ = 0;
 };

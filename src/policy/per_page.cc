@@ -7,7 +7,6 @@
 #include "base/text.h"
 
 namespace ebbcache::policy {
-namespace {
 
 struct PricedGap {
   Duration length;
@@ -19,6 +18,8 @@ struct TrainedPage {
   std::uint64_t size = 0;
   std::vector<PricedGap> gaps;
 };
+
+namespace {
 
 struct TtlTable final : PerPageTtls {
   std::optional<Duration> Find(std::uint64_t key) const override {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <numbers>
 
@@ -18,34 +17,44 @@ class ShadowBills {
   enum Policy : std::uint8_t { kTree, kBreakEven, kRandomized };
   static constexpr double kMemory = 2048;  // In mean miss costs.
 
-  Policy cheapest() const {
-    return static_cast<Policy>(std::ranges::min_element(excess_) - excess_.begin());
-  }
+  // As of the last Settle. The first wins a tie.
+  Policy cheapest() const { return cheapest_; }
 
   // Times are in break-evens, `ttl` is the tree's, and `weight` is the miss cost over the mean.
-  void Open(double ttl, double weight) { Add({ttl + 1, 2, kRatio}, weight); }
+  void Open(double ttl, double weight) { Add(ttl + 1, 2, kRatio, weight); }
   void Close(double ttl, double gap, double weight) {
-    Add({gap <= ttl ? ttl + 1 - gap : 0, gap <= 1 ? 2 - gap : 0, kRatio * std::max(1 - gap, 0.0)},
-        -weight);
+    // A product, as a branch on whether it hit would often guess wrong.
+    const auto refund = [gap](double kept_for, double miss) {
+      return static_cast<double>(gap <= kept_for) * (kept_for + miss - gap);
+    };
+    Add(refund(ttl, 1), refund(1, 1), kRatio * refund(1, 0), -weight);
   }
   // Takes back Open, for a gap whose end will never be known.
   void Cancel(double ttl, double weight) { Open(ttl, -weight); }
 
   // Restores the invariant, after all that one access opened and closed.
   void Settle() {
-    const double least = std::ranges::min(excess_);
-    for (double& excess : excess_) excess = std::min(excess - least, kMemory);
+    const double least = std::min({tree_, break_even_, randomized_});
+    cheapest_ = tree_ == least ? kTree : (break_even_ == least ? kBreakEven : kRandomized);
+    for (double* excess : {&tree_, &break_even_, &randomized_}) {
+      *excess = std::min(*excess - least, kMemory);
+    }
   }
 
  private:
   // Randomized is expected to pay this multiple of the optimum, for any gap.
   static constexpr double kRatio = std::numbers::e / (std::numbers::e - 1);
 
-  void Add(const std::array<double, 3>& charges, double weight) {
-    for (std::size_t i = 0; i < charges.size(); ++i) excess_[i] += charges[i] * weight;
+  void Add(double tree, double break_even, double randomized, double weight) {
+    tree_ += tree * weight;
+    break_even_ += break_even * weight;
+    randomized_ += randomized * weight;
   }
 
-  std::array<double, 3> excess_{0, 0, kMemory};
+  double tree_ = 0;
+  double break_even_ = 0;
+  double randomized_ = kMemory;
+  Policy cheapest_ = kTree;
 };
 
 }  // namespace ebbcache::policy

@@ -35,7 +35,7 @@ struct Tier::State {
     deadlines.Set(slot, ends ? now + std::llrint(nanoseconds) : kNever);
   }
 
-  double LearnTtl(Access access) {
+  double LearnTtl(Access access) const {
     access.now = Instant(Duration(now));
     return rental->Ttl(access, BreakEvenNanoseconds(access, rent));
   }
@@ -155,7 +155,7 @@ Slot Tier::Restore(const Access& access) {
   return slot;
 }
 
-void Tier::Touch(Slot slot, const Access& access) {
+[[gnu::flatten]] void Tier::Touch(Slot slot, const Access& access) {
   State& s = *state_;
   s.Advance(access.now);
   if (s.pages[slot].speculative) {
@@ -175,22 +175,22 @@ void Tier::Erase(Slot slot, Instant now) {
   s.Free(slot, s.TakeDeadline(slot));
 }
 
-std::optional<std::uint64_t> Tier::PopExpired(Instant now) {
+Tier::Popped Tier::Expire(Instant now) {
   State& s = *state_;
-  if (!s.elastic()) return std::nullopt;
+  if (!s.elastic()) return {};
   s.Advance(now);
-  const auto expired = s.deadlines.PopBelow(s.now);
-  if (!expired) return std::nullopt;
+  const auto expired = s.deadlines.PopAnyBelow(s.now);
+  if (!expired) return {};
   s.Unqueue(expired->first);
-  return s.Free(expired->first, expired->second);
+  return {s.Free(expired->first, expired->second), 1};
 }
 
-std::optional<std::uint64_t> Tier::PopVictim(const Access& incoming) {
+Tier::Popped Tier::EvictFor(const Access& incoming) {
   State& s = *state_;
-  if (s.Fits(incoming.size) || !Admits(incoming.size)) return std::nullopt;
+  if (s.Fits(incoming.size) || !Admits(incoming.size)) return {};
   s.Advance(incoming.now);
   if (!incoming.speculative) s.eviction->Expect(incoming.key);
-  return s.Evict(incoming.speculative && s.speculative_bytes < s.capacity / 4);
+  return {s.Evict(incoming.speculative && s.speculative_bytes < s.capacity / 4), 1};
 }
 
 std::optional<std::uint64_t> Tier::PopVictim(std::uint64_t incoming, Instant now) {

@@ -69,11 +69,13 @@ class Tier {
   // Removes a page for the owner's own reasons.
   void Erase(Slot slot, Instant now);
 
-  // Removes a page whose TTL ended before `now`, the earliest first, and returns its key.
-  std::optional<std::uint64_t> PopExpired(Instant now);
+  // Removes a page whose TTL ended before `now`, in no set order, and returns its key.
+  std::optional<std::uint64_t> PopExpired(Instant now) { return Optional(Expire(now)); }
   // Evicts a page, and returns its key, unless `incoming` fits already or will not be admitted.
   // Speculative pages go first, but not for each other until they fill a quarter of the tier.
-  std::optional<std::uint64_t> PopVictim(const Access& incoming);
+  std::optional<std::uint64_t> PopVictim(const Access& incoming) {
+    return Optional(EvictFor(incoming));
+  }
   // Likewise for `incoming` bytes of any pages; 0 after SetCapacity. It may empty the tier.
   std::optional<std::uint64_t> PopVictim(std::uint64_t incoming, Instant now);
   // The slot of the page that was last removed, for an owner whose keys may collide.
@@ -108,6 +110,17 @@ class Tier {
  private:
   struct State;
   explicit Tier(std::unique_ptr<State> state);
+
+  // GCC returns an optional through memory, which stalls, so the hot calls build theirs inline.
+  struct Popped {
+    std::uint64_t key = 0;
+    std::uint64_t count = 0;
+  };
+  static std::optional<std::uint64_t> Optional(Popped popped) {
+    return popped.count == 0 ? std::nullopt : std::optional(popped.key);
+  }
+  Popped Expire(Instant now);
+  Popped EvictFor(const Access& incoming);
 
   std::unique_ptr<State> state_;
 };

@@ -21,11 +21,7 @@ struct Tree {
   struct Node {
     bool leaf() const { return feature == kFeatureCount; }
     // An operation is tested for equality, and a number for being at most the code.
-    bool Holds(const Features& features) const {
-      const int least = feature == kOperation ? code : 0;
-      return static_cast<unsigned>(features[feature] - least) <=
-             static_cast<unsigned>(code - least);
-    }
+    bool Holds(Code value) const { return feature == kOperation ? value == code : value <= code; }
 
     Feature feature = kFeatureCount;
     Code code = 0;
@@ -38,12 +34,6 @@ struct Tree {
   // Fails with kCorrupt, or for a newer format with kUnsupported.
   static Result<Tree> Parse(std::string_view saved);
   std::string Save() const;
-
-  Bin Predict(const Features& features) const {
-    std::size_t i = 1;
-    while (!nodes[i].leaf()) i = 2 * i + (nodes[i].Holds(features) ? 0 : 1);
-    return nodes[i].ttl;
-  }
 
   std::array<Node, 2U << kDepth> nodes{};
   std::uint32_t settled_gaps = 0;  // How many of its gaps had begun a break-even or more before.

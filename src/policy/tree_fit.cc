@@ -2,6 +2,7 @@
 // are censored (the Kaplan-Meier estimator, shrunk toward the node's parent). That gives the
 // expected cost of every TTL, and a leaf takes the least.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <optional>
 #include <vector>
@@ -25,6 +26,15 @@ constexpr std::size_t kPeriods = 1024;
 constexpr std::array kProbes{1.0 / 32, 1.0 / 8, 0.25, 0.5, 0.75, 1.0, 1.5};
 constexpr std::size_t kSpans = kProbes.size();
 
+// How many probes lie below a bin's gaps. Every probe is the upper edge of a bin.
+constexpr auto kSpanOfBin = [] {
+  std::array<std::uint8_t, kBinCount + 1> spans{};
+  for (Bin bin = 0; bin <= kBinCount; ++bin) {
+    spans[bin] = std::ranges::count_if(kProbes, [&](double probe) { return probe < TtlOf(bin); });
+  }
+  return spans;
+}();
+
 struct Row {
   Features features;
   Bin bin;               // Where the gap closed, or was censored.
@@ -38,11 +48,12 @@ Row RowOf(const Gap& gap, Instant now) {
   const double age = gap.state == Gap::State::kForgotten ? gap.length : gap.AgeAt(now);
   const double length = gap.state == Gap::State::kOpen ? age : gap.length;
   const Bin bin = BinOf(length);
-  const auto span = std::ranges::count_if(kProbes, [&](double probe) { return probe < length; });
+  const int span = kSpanOfBin[bin];
   const bool closed = gap.state == Gap::State::kClosed;
   const double position = (length - LowerEdgeOf(bin)) / (TtlOf(bin) - LowerEdgeOf(bin));
-  const auto period = static_cast<std::uint64_t>(gap.start.time_since_epoch().count()) >>
-                      std::clamp(std::ilogb(gap.unit * kPeriod), 0, 62);
+  const auto period =
+      static_cast<std::uint64_t>(gap.start.time_since_epoch().count()) >>
+      (std::bit_width(static_cast<std::uint64_t>(std::min(gap.unit * kPeriod, 0x1p62)) | 1U) - 1);
   return {gap.features,
           bin,
           static_cast<std::uint8_t>(2 * span + (closed ? 1 : 0)),
@@ -195,7 +206,7 @@ void GrowNode(Tree& tree, std::size_t i, std::span<Row> rows, const Survival& pa
   Tree::Node& node = tree.nodes[i];
   if (const auto split = may_split ? BestSplit(rows) : std::nullopt) {
     node = *split;
-    const auto holds = [&](const Row& row) { return node.Holds(row.features); };
+    const auto holds = [&](const Row& row) { return node.Holds(row.features[node.feature]); };
     const std::span<Row> no = std::ranges::partition(rows, holds);
     GrowNode(tree, 2 * i, rows.first(rows.size() - no.size()), survival);
     GrowNode(tree, 2 * i + 1, no, survival);

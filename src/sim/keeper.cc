@@ -14,7 +14,8 @@ using policy::Access;
 
 class KeptByTier final : public Keeper {
  public:
-  explicit KeptByTier(policy::Tier tier) : tier_(std::move(tier)) {}
+  KeptByTier(policy::Tier tier, std::uint64_t capacity)
+      : tier_(std::move(tier)), capacity_(capacity) {}
 
   bool Holds(const Access& access) override { return Find(access) != policy::kNoSlot; }
 
@@ -24,7 +25,9 @@ class KeptByTier final : public Keeper {
       tier_.Touch(slot, access);
       return true;
     }
-    while (tier_.PopVictim(access)) index_.Erase(tier_.last_removed());
+    while (tier_.resident_bytes() + access.size > capacity_ && tier_.PopVictim(access)) {
+      index_.Erase(tier_.last_removed());
+    }
     slot = tier_.Insert(access);
     if (slot != policy::kNoSlot) index_.Insert(access.key, slot, tier_);
     peak_ = std::max(peak_, tier_.resident_bytes());
@@ -33,6 +36,9 @@ class KeptByTier final : public Keeper {
 
   void ReadAll(std::span<const Access> accesses, std::span<bool> hits) override {
     constexpr std::size_t kAhead = 8;
+    for (const Access& access : accesses.first(std::min(2 * kAhead, accesses.size()))) {
+      index_.Prefetch(access.key);
+    }
     for (std::size_t i = 0; i < accesses.size(); ++i) {
       if (i + 2 * kAhead < accesses.size()) index_.Prefetch(accesses[i + 2 * kAhead].key);
       if (i + kAhead < accesses.size()) {
@@ -56,6 +62,7 @@ class KeptByTier final : public Keeper {
   }
 
   policy::Tier tier_;
+  std::uint64_t capacity_;  // Asking for a victim that is not needed costs a tenth of a replay.
   SlotIndex index_;
   Instant now_ = Instant::min();
   std::uint64_t peak_ = 0;
@@ -121,8 +128,8 @@ void Keeper::ReadAll(std::span<const Access> accesses, std::span<bool> hits) {
   for (std::size_t i = 0; i < accesses.size(); ++i) hits[i] = Read(accesses[i]);
 }
 
-std::unique_ptr<Keeper> TierKeeper(policy::Tier tier) {
-  return std::make_unique<KeptByTier>(std::move(tier));
+std::unique_ptr<Keeper> TierKeeper(policy::Tier tier, std::uint64_t capacity) {
+  return std::make_unique<KeptByTier>(std::move(tier), capacity);
 }
 
 std::unique_ptr<Keeper> OptimalKeeper(Rent rent) { return std::make_unique<KeptInHindsight>(rent); }

@@ -38,8 +38,8 @@ class Keeper {
   double unmeasured_ = 0;
 };
 
-// The server's own policies.
-std::unique_ptr<Keeper> TierKeeper(policy::Tier tier);
+// The server's own policies. `capacity` is the tier's.
+std::unique_ptr<Keeper> TierKeeper(policy::Tier tier, std::uint64_t capacity);
 
 // Keeps a page across a gap exactly when the gap's rent is less than the miss that ends it. It
 // decides in hindsight, and so streams, but it remembers every page, in about 30 bytes. It pays

@@ -42,7 +42,7 @@ Result<Replay> Replay::Create(const Candidate& candidate, const Conditions& cond
                                       .per_page = per_page});
     EBB_TRY(tier);
     if (!conditions.model.empty()) EBB_TRY(tier->LoadModel(conditions.model));
-    return TierKeeper(*std::move(tier));
+    return TierKeeper(*std::move(tier), capacity);
   };
   if (candidate.kind == Candidate::Kind::kNone) {
     return Replay(candidate, conditions, Observer(false, [](const policy::Access&) {}));

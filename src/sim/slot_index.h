@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "policy/memory_hints.h"
 #include "policy/tier.h"
 
 namespace ebbcache::sim {
@@ -36,7 +37,10 @@ class SlotIndex {
   }
   void Erase(policy::Slot slot) { live_[slot] = false; }
 
-  void Prefetch(std::uint64_t key) const { __builtin_prefetch(&entries_[Home(key)]); }
+  void Prefetch(std::uint64_t key) const {
+    policy::PrefetchLine(&entries_[Home(key)]);
+    policy::PrefetchLine(&entries_[Home(key + 2)]);  // The probes may run into the next line.
+  }
   // Usually the slot that Find will give, without touching the tier's memory.
   policy::Slot Guess(std::uint64_t key) const {
     std::size_t i = Home(key);
@@ -66,7 +70,11 @@ class SlotIndex {
 
   void Rebuild(const policy::Tier& tier) {
     const std::size_t size = std::bit_ceil(4 * live_.size());
-    if (size != entries_.size()) entries_ = std::vector<Entry>();  // Never hold both tables.
+    if (size != entries_.size()) {
+      entries_ = std::vector<Entry>();  // Never hold both tables.
+      entries_.reserve(size);
+      policy::AskForHugePages(entries_.data(), size * sizeof(Entry));
+    }
     entries_.assign(size, {});
     used_ = 0;
     for (policy::Slot slot = 0; slot < live_.size(); ++slot) {

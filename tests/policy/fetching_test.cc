@@ -96,7 +96,7 @@ TEST(FetchPlan, AnyPlanBringsWhatIsMissingOnceAndKeepsToItsLimits) {
   const BlockLayout layout(20_MiB, {64_KiB, 64_KiB, 64_KiB});
   for (int round = 0; round < 1000; ++round) {
     std::vector<bool> held(layout.count());
-    std::generate(held.begin(), held.end(), [&] { return random() % 50 == 0; });
+    for (auto&& block : held) block = random() % 50 == 0;
     Spans wanted(random() % 12);
     for (BlockSpan& span : wanted) {
       span.first = random() % layout.count();

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "policy/page_history.h"
+#include "policy/predictor.h"
 #include "policy/shadow_bills.h"
 #include "policy/training.h"
 #include "policy/tree.h"
@@ -168,12 +169,12 @@ TEST(PageHistory, KeepsAlmostEveryPageWhileItMayGrow) {
   constexpr std::uint64_t kPages = 100'000;
   for (std::uint64_t key = 0; key < kPages; ++key) {
     const PageHistory::Place place = history.Find(key << 12U, key);
-    *place.record = {.tag = place.tag, .tick = key};
+    place.record->Stamp(place.tag, key);
   }
   std::uint64_t kept = 0;
   for (std::uint64_t key = 0; key < kPages; ++key) {
     const PageHistory::Place place = history.Find(key << 12U, kPages);
-    if (place.found && place.record->tick == key) ++kept;
+    if (place.found && place.record->TicksUntil(key) == 0) ++kept;
   }
   EXPECT_GT(kept, 0.99 * kPages);
 }
@@ -223,6 +224,7 @@ TEST(Model, IsDescribedInItsFeaturesOwnUnits) {
 TEST(Model, TheExportCompilesAndPredictsAsTheTreeDoes) {
   const std::string saved = ModelOf(CostsAndOperations(10'000, 1));
   const Tree tree = *Tree::Parse(saved);
+  const Predictor predictor(tree);
   std::mt19937_64 random(1);
   std::string pages;
   std::vector<double> expected;
@@ -240,7 +242,7 @@ TEST(Model, TheExportCompilesAndPredictsAsTheTreeDoes) {
     for (std::size_t f = 0; f < kFeatureCount; ++f) features[f] = Encode(Feature(f), values[f]);
     features[kOperation] = static_cast<Code>(values[kOperation]);
     pages += fmt::format("{{{:a}}},\n", fmt::join(values, ","));
-    expected.push_back(TtlOf(tree.Predict(features)));
+    expected.push_back(TtlOf(predictor.Predict(features)));
   }
   ASSERT_GT(std::set(expected.begin(), expected.end()).size(), 5U);
 

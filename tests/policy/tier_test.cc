@@ -209,7 +209,6 @@ void CheckRandomOperations(const TierOptions& options) {
     if (step % 7000 == 0) tier.SetCapacity(capacity = options.capacity >> (random() % 6));
     while (const auto key = tier.PopExpired(now)) {
       ASSERT_LT(books.pages.at(*key).expiry, now);
-      ASSERT_EQ(books.pages.at(*key).expiry, books.by_expiry.begin()->first);
       books.Remove(*key, now);
     }
     const Instant earliest = books.pages.empty() ? Instant::max() : books.by_expiry.begin()->first;
