@@ -48,12 +48,31 @@ std::shared_ptr<Fill> Transit::Start(Locked&, Fill::Source source, Version& vers
   return fill;
 }
 
+bool Transit::IsBulk(Purpose purpose, std::uint64_t tier_bytes) const {
+  return purpose.read_bytes > std::max(core_.options.in_flight_bytes, tier_bytes / 4);
+}
+
+bool Transit::FloodsRam(Purpose purpose) const {
+  const CacheOptions& options = core_.options;
+  const bool fits_only_there =
+      purpose.read_bytes <= options.ram_bytes && purpose.read_bytes > options.disk_bytes;
+  return IsBulk(purpose, options.ram_bytes) && !fits_only_there;
+}
+
+bool Transit::OutrunsDisk(Purpose purpose) const {
+  const CacheOptions& options = core_.options;
+  return IsBulk(purpose, options.disk_bytes) && purpose.operation != Operation::kDeclared &&
+         options.prices.per_gib.usd == 0 && core_.disk.backlog() > options.in_flight_bytes / 16;
+}
+
 void Transit::Complete(Locked& lock, const std::shared_ptr<Fill>& fill) {
   if (fill->state != Fill::State::kLoading) return;
   fill->state = Fill::State::kComplete;
   lock.Defer(fill->arrival.Advance(fill->bytes.length));
-  if (fill->source != Fill::Source::kDisk) core_.disk.Store(lock, fill);
-  if (fill->source != Fill::Source::kRam) core_.ram.Store(lock, fill);
+  if (fill->source != Fill::Source::kDisk && !OutrunsDisk(fill->purpose)) {
+    core_.disk.Store(lock, fill);
+  }
+  if (fill->source != Fill::Source::kRam && !FloodsRam(fill->purpose)) core_.ram.Store(lock, fill);
   Release(lock, fill);
 }
 

@@ -71,6 +71,11 @@ class Transit {
     std::function<void()> wake;
   };
 
+  // One read of more than a quarter of a tier would push out much of what it holds. So it passes
+  // RAM by, and where bytes are free, the disk keeps only what it has time for.
+  bool IsBulk(Purpose purpose, std::uint64_t tier_bytes) const;
+  bool FloodsRam(Purpose purpose) const;
+  bool OutrunsDisk(Purpose purpose) const;
   void ForgetEndedStreams();
 
   Core& core_;
