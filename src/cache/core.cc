@@ -79,7 +79,7 @@ void Core::NoteHit(Locked& lock, const Hit& hit) {
     return;
   }
   ++stats.hits;
-  ram.NoteHit(lock, *hit.version, hit.range);
+  ram.NoteHit(*hit.version, hit.range, hit.time);
   NoteRead(lock, *hit.version, hit.range, policy::Classify(hit.range, hit.version->size()),
            hit.time);
   read_ahead.OnHit(*hit.version, hit.range, hit.time);

@@ -17,8 +17,10 @@ constexpr int kRamExpiriesPerPass = 2048;
 
 using Fused = store::MemoryFile::Fused;
 constexpr std::uint64_t kHugePage = store::MemoryFile::kHugePageBytes;
-constexpr std::uint64_t kBytesThatPayForFusing = 6 * kHugePage;
+constexpr std::uint64_t kBytesThatPayForFusing = 16 * kHugePage;
 constexpr std::uint64_t kLargeHitBytes = 32_KiB;  // Smaller ones gain nothing by it.
+// Pages that a socket still holds cannot be moved.
+constexpr Duration kFuseAfter = std::chrono::milliseconds(100);
 constexpr Duration kRetryFusingAfter = std::chrono::seconds(10);
 
 }  // namespace
@@ -57,7 +59,7 @@ void RamTier::Touch(const Version& version, const Block& block, Purpose purpose,
   policy_.Touch(block.ram_slot, AccessTo(version, block, purpose, now));
 }
 
-void RamTier::NoteHit(Locked& lock, Version& version, ByteRange range) {
+void RamTier::NoteHit(Version& version, ByteRange range, Instant now) {
   for (const Block& block : version.blocks.In(version.layout.Covering(range))) {
     if (block.ram_slot != kNoSlot) policy_.Prefetch(block.ram_slot, version.Key(block.index));
   }
@@ -67,20 +69,22 @@ void RamTier::NoteHit(Locked& lock, Version& version, ByteRange range) {
     if (page < version.ram_region || page + kHugePage > version.ram_region + version.size())
       continue;
     std::uint64_t& bytes = bytes_hit_[page];
-    if (bytes >= kBytesThatPayForFusing || IsWithin(kRetryFusingAfter, fuse_refused_, lock.now())) {
+    if (bytes >= kBytesThatPayForFusing || IsWithin(kRetryFusingAfter, fuse_refused_, now)) {
       continue;
     }
     bytes += std::min(hit.end(), page + kHugePage) - std::max(hit.offset, page);
-    if (bytes < kBytesThatPayForFusing) continue;
-    hot_.push_back({version.shared_from_this(), page});
-    Kick(lock);
+    if (bytes >= kBytesThatPayForFusing) hot_.push_back({version.shared_from_this(), page, now});
   }
 }
 
-std::vector<std::uint64_t> RamTier::TakeHotPages() {
+bool RamTier::HasHotPages(Instant now) const {
+  return !hot_.empty() && now - hot_.front().since >= kFuseAfter;
+}
+
+std::vector<std::uint64_t> RamTier::TakeHotPages(Instant now) {
   std::vector<std::uint64_t> pages;
-  for (; !hot_.empty() && pages.size() < kRamBytesPerPass / kHugePage; hot_.pop_back()) {
-    const auto& [version, page] = hot_.back();
+  for (; HasHotPages(now) && pages.size() < kRamBytesPerPass / kHugePage; hot_.pop_front()) {
+    const auto& [version, page, since] = hot_.front();
     const ByteRange bytes{page - version->ram_region, kHugePage};
     if (page >= version->ram_region && bytes.end() <= version->size() &&
         Find(*version, bytes, true).size == kHugePage) {
@@ -158,7 +162,7 @@ void RamTier::Flush(Locked& lock, std::function<void()> done) {
 }
 
 void RamTier::Maintain(Locked& lock) {
-  if (policy_.NextExpiry() < lock.now() || !copies_.empty()) Kick(lock);
+  if (policy_.NextExpiry() < lock.now() || !copies_.empty() || HasHotPages(lock.now())) Kick(lock);
 }
 
 void RamTier::Kick(Locked& lock) {
@@ -255,7 +259,7 @@ void RamTier::Pass() {
       for (const BlockSpan run : runs) writes.push_back({fill, run, fill->version->ram_region});
     }
     for (const auto& version : std::exchange(shrunk_, {})) core_.catalog.Shrank(*version);
-    hot = TakeHotPages();
+    hot = TakeHotPages(lock.now());
     punches.swap(punches_);
     regions.swap(emptied_regions_);
     std::uint64_t oldest = fills_.empty() ? Flushes::kNothingQueued : fills_.front().number;
@@ -292,8 +296,9 @@ void RamTier::Pass() {
   running_ = false;
   const bool more = copies_.empty() ? policy_.NextExpiry() < lock.now() && !punches.empty()
                                     : core_.transit.Room(Fill::Source::kOrigin, true) > 0;
-  if (more || !fills_.empty() || !punches_.empty() || !flushes_.empty() || !hot_.empty())
+  if (more || !fills_.empty() || !punches_.empty() || !flushes_.empty() || !hot.empty()) {
     Kick(lock);
+  }
 }
 
 }  // namespace ebbcache::cache

@@ -34,7 +34,7 @@ class RamTier {
   // Requires: the block has a slot.
   void Touch(const Version& version, const Block& block, Purpose purpose, Instant now);
   // Hears of a hit, before its blocks are touched.
-  void NoteHit(Locked& lock, Version& version, ByteRange range);
+  void NoteHit(Version& version, ByteRange range, Instant now);
   // Hands the disk those of `blocks` that are still here, soon.
   void CopyToDisk(Locked& lock, Version& version, BlockSpan blocks, Purpose purpose);
   void DropAll(Locked& lock, Version& version);
@@ -73,13 +73,15 @@ class RamTier {
   struct Hot {
     std::shared_ptr<Version> version;
     std::uint64_t page = 0;  // In the file.
+    Instant since;
   };
 
   void Kick(Locked& lock);
   void Pass();
   std::vector<Move> StartCopies(Locked& lock);
   // A few of the hot pages that are all here.
-  std::vector<std::uint64_t> TakeHotPages();
+  std::vector<std::uint64_t> TakeHotPages(Instant now);
+  bool HasHotPages(Instant now) const;
   void NoteFused(Locked& lock, std::uint64_t page, store::MemoryFile::Fused outcome);
   void Expire(Locked& lock);
   void Admit(Locked& lock, const Fill& fill);
@@ -102,7 +104,7 @@ class RamTier {
   std::vector<ByteRange> emptied_regions_;
   std::vector<std::shared_ptr<Version>> shrunk_;
   boost::unordered_flat_map<std::uint64_t, std::uint64_t> bytes_hit_;  // By huge page of the file.
-  std::vector<Hot> hot_;
+  std::deque<Hot> hot_;
   Instant fuse_refused_ = kNever;
 };
 

@@ -203,9 +203,10 @@ TEST(Read, HotBytesStayRightWhileTheirNeighboursAreEvicted) {
   const std::string bytes = Noise(2_MiB);
   s.origin.Put("b", "k", bytes);
   const std::vector<Header> tail{{"range", "bytes=1048576-"}};
-  for (int round = 0; round < 5; ++round) {
-    for (int i = 0; i < 10; ++i) {
+  for (int round = 0; round < 3; ++round) {
+    for (int i = 0; i < 20; ++i) {
       ASSERT_TRUE(s.Get("/b/k").body == bytes);
+      s.clock->Advance(100ms);
       s.cache->Flush();
     }
     Client slow = s.Connect("ADMIN", 16_KiB);
