@@ -6,19 +6,29 @@ import subprocess
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 from bench.context import Context, progress, random_objects, running
 from bench.harness.cache import Cache
 from bench.harness.load import Outcome, Script, in_pieces, random_reads, whole_objects
 from bench.harness.origin import Origin
-from bench.harness.peers import NGINX_SLICE, Nginx, Rclone, Varnish
+from bench.harness.peers import Nginx, Rclone, Varnish, nginx_slices
 from bench.harness.process import GIB, KIB, MIB, Failure, Server, files_under
 from bench.report import Cell, Table
 
 SIZES = {"4KiB": 4 * KIB, "64KiB": 64 * KIB, "1MiB": MIB, "8MiB": 8 * MIB}
 CONNECTIONS = 16
-NGINX = ["nginx,sendfile on", "nginx,sendfile off"]
+NGINX = {  # Each is the best that we found for some load.
+    "nginx,copying": nginx_slices("1m", "sendfile off;"),
+    "nginx,sendfile": nginx_slices("16m"),
+    "nginx,corked": nginx_slices("16m", "tcp_nopush on;"),
+    "nginx,sendfile by 60 KiB": nginx_slices("16m", "sendfile_max_chunk 60k;"),
+    "nginx,threads copying": nginx_slices("1m", "sendfile off; aio threads; output_buffers 2 1m;"),
+    "nginx,threads sendfile": nginx_slices("1m", "aio threads;")}
+FOR_RAM = [name for name in NGINX if "threads" not in name]
+FOR_SMALL = ["nginx,copying", "nginx,corked"]
+FOR_DISK = ["nginx,sendfile", "nginx,threads copying", "nginx,threads sendfile"]
 IN_RAM = ("--ram", "2GiB", "--ram-rent", "0.0001")  # TTLs that outlast the run.
 
 
@@ -26,12 +36,15 @@ def data() -> Path:
     return random_objects(8, 128 * MIB)
 
 
+def read_all(server: Server, times: int = 1) -> None:
+    Script(server, data(), in_pieces(whole_objects(data()), 8 * MIB) * times).run(1)
+
+
 def filled(context: Context, systems: list[str], *flags: str) -> Iterator[tuple[str, Server]]:
     """Runs each system in turn, holding all the data. Fails if it then asks the origin."""
     with Origin(context.home("origin"), data(), 0, 0) as origin:
         makers: dict[str, Callable[[Path], Server]] = {
-            NGINX[0]: lambda home: Nginx(home, origin, NGINX_SLICE, sendfile=True),
-            NGINX[1]: lambda home: Nginx(home, origin, NGINX_SLICE, sendfile=False),
+            **{name: partial(Nginx, origin=origin, objects=NGINX[name]) for name in NGINX},
             "varnish": lambda home: Varnish(home, origin),
             "rclone": lambda home: Rclone(home, origin, "data"),
             "bare sendfile": lambda home: Origin(home, data(), 0, 0, logged=False),
@@ -39,7 +52,7 @@ def filled(context: Context, systems: list[str], *flags: str) -> Iterator[tuple[
                                                    *flags)}
         for system in filter(context.wants, systems):
             with running(makers[system](context.home("peer"))) as server:
-                Script(server, data(), in_pieces(whole_objects(data()), 8 * MIB)).run(1)
+                read_all(server)
                 origin.traffic()
                 if isinstance(server, Cache):
                     server.settle()
@@ -74,7 +87,7 @@ def p99_us(runs: list[Outcome]) -> float:
 
 
 def add_ratios(table: Table, higher_is_better: bool = False) -> None:
-    """Adds a row: by what factor ebbcache beats the better nginx, column by column."""
+    """Adds a row: by what factor ebbcache beats the best nginx, column by column."""
     rows = {str(row["Server"]): row for row in table.rows}
     peers = [rows[system] for system in NGINX if system in rows]
     if peers and "ebbcache" in rows:
@@ -89,9 +102,11 @@ def ram(context: Context) -> Table:
     """server CPU for a RAM hit of each size, beside nginx, Varnish, rclone and bare sendfile"""
     sizes = context.options.sizes or list(SIZES)
     table = Table("Server CPU for a RAM hit, µs", plotted=sizes)
-    for system, server in filled(context, [*NGINX, "varnish", "rclone", "ebbcache",
+    for system, server in filled(context, [*FOR_RAM, "varnish", "rclone", "ebbcache",
                                            "bare sendfile"], *IN_RAM):
         row: dict[str, Cell] = {"Server": system}
+        if isinstance(server, Cache):
+            read_all(server, 18)  # It moves hot bytes into huge pages, where nginx's are already.
         for size in sizes:
             runs = repeat(context, script(server, SIZES[size]))
             row[size] = cpu_us(runs)
@@ -108,8 +123,8 @@ def connections(context: Context) -> Table:
     size = (context.options.sizes or ["4KiB"])[0]
     table = Table(f"RAM hits of {size} under other loads")
     peak = max((per_second(repeat(context, script(server, SIZES[size])))
-                for _, server in filled(context, NGINX)), default=0)
-    for system, server in filled(context, [*NGINX, "varnish", "ebbcache"], *IN_RAM):
+                for _, server in filled(context, FOR_SMALL)), default=0)
+    for system, server in filled(context, [*FOR_SMALL, "varnish", "ebbcache"], *IN_RAM):
         load = script(server, SIZES[size])
         peak = peak or per_second(repeat(context, load))
         fresh = repeat(context, script(server, SIZES[size], keep_alive=False))
@@ -161,7 +176,7 @@ def disk(context: Context) -> Table:
     """hits with --ram 0, beside nginx kept out of the page cache and fio with direct I/O"""
     sizes = context.options.sizes or ["64KiB", "1MiB"]
     table = Table("Disk hits, MiB/s", plotted=sizes)
-    for system, server in filled(context, [*NGINX, "ebbcache"], "--ram", "0"):
+    for system, server in filled(context, [*FOR_DISK, "ebbcache"], "--ram", "0"):
         row: dict[str, Cell] = {"Server": system}
         with page_cache_dropped(server.cache_dir) if system in NGINX else nullcontext():
             for size in sizes:

@@ -12,7 +12,7 @@ class Nginx(Server):
     """Sends listings to `origin`, and treats objects as the directives in `objects` say."""
 
     def __init__(self, home: Path, origin: Server, objects: str, workers: int = 1,
-                 sendfile: bool = True, disk: str = "10g") -> None:
+                 disk: str = "10g") -> None:
         super().__init__(home)
         temporaries = "".join(f"{kind}_temp_path {home}/{kind};"
                               for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
@@ -25,7 +25,7 @@ class Nginx(Server):
             http {{
               {temporaries}
               access_log off;
-              sendfile {"on" if sendfile else "off"};
+              sendfile on;
               tcp_nopush off;
               keepalive_requests 100000000;
               open_file_cache max=4096 inactive=1h;
@@ -50,15 +50,20 @@ class Nginx(Server):
         self.command = ["nginx", "-e", "stderr", "-p", home, "-c", home / "nginx.conf"]
 
 
-NGINX_SLICE = """
-    slice 1m;
-    proxy_cache objects;
-    proxy_cache_key $uri$slice_range;
-    proxy_cache_valid 200 206 1d;
-    proxy_cache_lock on;
-    proxy_set_header Range $slice_range;
-    proxy_set_header Connection "";
-    proxy_pass http://origin;"""
+def nginx_slices(size: str, more: str = "") -> str:
+    return f"""
+        slice {size};
+        proxy_cache objects;
+        proxy_cache_key $uri$slice_range;
+        proxy_cache_valid 200 206 1d;
+        proxy_cache_lock on;
+        proxy_set_header Range $slice_range;
+        proxy_set_header Connection "";
+        proxy_pass http://origin;
+        {more}"""
+
+
+NGINX_SLICE = nginx_slices("1m")
 
 NGINX_PASS_THROUGH = """
     client_max_body_size 0;
