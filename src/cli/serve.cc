@@ -101,6 +101,20 @@ void Reload(const ServeSettings& settings, Reopened& files, server::Server& serv
   }
 }
 
+// Inside a directory origin, every bucket's cached bytes would be objects of one of them.
+Result<void> CheckOutsideOrigin(const fs::path& directory, const Origin& origin) {
+  constexpr std::string_view kScheme = "file://";
+  const std::string identity = origin.Identity();
+  if (directory.empty() || !identity.starts_with(kScheme)) return {};
+  std::error_code ignored;  // Opening the cache will say what is wrong with the path.
+  const fs::path inside =
+      fs::relative(fs::absolute(directory, ignored), identity.substr(kScheme.size()), ignored);
+  const std::string folder = inside.empty() ? "" : inside.begin()->string();
+  if (folder != "." && !server::IsBucketName(folder)) return {};
+  return Unusable("--dir: " + Quoted(directory.string()) +
+                  " is inside the origin, which would serve its files: use another folder");
+}
+
 // Fills in what depends on the machine.
 Result<void> FitToMachine(ServeSettings& settings, const Origin& origin) {
   const server::Resources usable = server::UsableResources();
@@ -181,6 +195,7 @@ Result<void> Serve(ServeSettings settings) {
   auto keys = FindClientKeys(settings, *backend);
   EBB_TRY(keys);
   EBB_TRY(FitToMachine(settings, *backend->origin));
+  EBB_TRY(CheckOutsideOrigin(settings.cache.directory, *backend->origin));
   auto endpoint = server::Listener::Open(settings.listen);
   if (!endpoint) return endpoint.error().In("--listen");
   auto admin = server::Listener::Open(settings.admin);

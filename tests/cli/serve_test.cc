@@ -60,6 +60,9 @@ TEST_F(Serve, ServesADirectoryReadOnlyAndCachesUnderHome) {
   EXPECT_EQ(client.Get("/b/k").body, "bytes");
   EXPECT_TRUE(Says(client.Call({"PUT", "/b/k", {}, "new"}).body, "read-only"));
   EXPECT_FALSE(fs::is_empty(serve.home() / ".cache/ebbcache"));
+  EXPECT_TRUE(Refuses(
+      Program(ServeWords(folder.path(), {"--dir", folder.path() / "b/cache"}), key_variables),
+      "inside the origin"));
 }
 
 TEST_F(Serve, EachMistakeGetsOneLineThatNamesIt) {
@@ -161,6 +164,35 @@ TEST_F(Serve, SighupReloadsKeysAndKeepsThemAfterAMistake) {
   EXPECT_EQ(serve.Wait(), 0);
   EXPECT_FALSE(Says(serve.err(), "hush"));
   EXPECT_TRUE(Says(*ReadWholeFile(log, 1_MiB), "\"key_id\":\"new\""));
+}
+
+TEST_F(Serve, NoSecretReachesALogATraceOrAnError) {
+  const fs::path log = folder.path() / "log";
+  const fs::path trace = folder.path() / "trace";
+  Program serve = Start({"--access-log", log, "--record", trace});
+  const Client signer(serve.port(), {key});
+  const std::string presigned = signer.Presigned("/b/k", std::chrono::hours(1));
+  std::string written = Client(serve.port(), {}).Get(presigned).body;
+  EXPECT_EQ(written, "bytes");
+  written += Client(serve.port(), {}).Get(presigned + "0").body;
+  // A user who mixes up the key's two halves.
+  written += Client(serve.port(), {Credentials{key.secret_access_key, "x"}}).Get("/b/k").body;
+  written += Client(serve.port(), {key})
+                 .Get("/b/absent", {{"x-amz-server-side-encryption-customer-key", "hush"}})
+                 .body;
+  serve.Signal(SIGTERM);
+  ASSERT_EQ(serve.Wait(), 0);
+  for (const fs::path& file : {log, trace}) {
+    const std::string text = *ReadWholeFile(file, 1_MiB);
+    EXPECT_TRUE(Says(text, "/b/k"));
+    EXPECT_EQ(fs::status(file).permissions(), fs::perms(0600));
+    written += text;
+  }
+  written += serve.out() + serve.err();
+  const std::string signature = presigned.substr(presigned.find("X-Amz-Signature=") + 16, 64);
+  for (const std::string& secret : {key.secret_access_key, signature, std::string("hush")}) {
+    EXPECT_FALSE(Says(written, secret)) << secret;
+  }
 }
 
 TEST_F(Serve, SigtermCutsWhatOutlastsTheDrainAndStillExitsWithZero) {
