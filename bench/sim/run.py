@@ -42,6 +42,10 @@ def measure(command: list[object], folder: Path, runs: int) -> Timing:
     return next(timing for timing in timings if timing.seconds == median)
 
 
+def write_trace(folder: Path, requests: int, objects: int) -> None:
+    measure([BUILD / "bench/zipf_trace", requests, objects, *FORMATS.values()], folder, 1)
+
+
 def cachesim_command(cachesim: Path, trace_format: str, policy: str) -> list[object]:
     command: list[object] = [cachesim.resolve(), FORMATS[trace_format],
                              "csv" if trace_format == "csv" else "oracleGeneral", policy, CAPACITY,
@@ -66,8 +70,7 @@ def main() -> None:
         folder = (options.keep or Path(scratch)) / f"{options.requests}-{options.objects}"
         if not folder.exists():
             folder.mkdir(parents=True)
-            measure([BUILD / "bench/zipf_trace", options.requests, options.objects,
-                     *FORMATS.values()], folder, 1)
+            write_trace(folder, options.requests, options.objects)
         print("| Policy | Format | M requests/s | cachesim | Ratio | Peak MiB | cachesim "
               "| Miss rate | cachesim |\n" + "|---" * 9 + "|")
         for trace_format in options.formats:

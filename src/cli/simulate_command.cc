@@ -170,7 +170,7 @@ Result<void> WriteReport(const SimulateArgs& args, sim::Simulator& simulator,
 Result<void> Simulate(SimulateArgs& args) {
   const auto policies = ParsePolicies(args);
   EBB_TRY(policies);
-  EBB_TRY(args.input.CheckIsNotInput(args.report));
+  EBB_TRY(args.input.CheckOutput(args.report));
   EBB_TRY(LoadModel(args));
 
   sim::Conditions& conditions = args.input.conditions;

@@ -74,9 +74,14 @@ Result<trace::Trace> TraceInput::Open(ProgressLine& progress, trace::Consumer co
   return trace;
 }
 
-Result<void> TraceInput::CheckIsNotInput(const std::string& output) const {
+Result<void> TraceInput::CheckOutput(const std::string& output) const {
+  std::error_code absent;
+  const std::filesystem::path folder = std::filesystem::path(output).parent_path();
+  if (!folder.empty() && !std::filesystem::is_directory(folder, absent)) {
+    return Error{ErrorCode::kNotFound,
+                 "cannot write " + Quoted(output) + ": there is no such folder"};
+  }
   for (const std::string& path : paths) {
-    std::error_code absent;
     if (std::filesystem::equivalent(path, output, absent)) {
       return Error{ErrorCode::kInvalidArgument,
                    Quoted(output) + " is the trace: name another file"};

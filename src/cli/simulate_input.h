@@ -20,8 +20,8 @@ struct TraceInput {
 
   // Reads the trace, and says on standard error which rows were skipped or interpreted.
   Result<trace::Trace> Open(ProgressLine& progress, trace::Consumer consume = {}) const;
-  // Fails if writing `output` would overwrite the trace.
-  Result<void> CheckIsNotInput(const std::string& output) const;
+  // Fails, before the long work, if `output` is the trace or has no folder. Empty is no output.
+  Result<void> CheckOutput(const std::string& output) const;
 
   std::vector<std::string> paths;
   trace::ReadOptions options;

@@ -24,8 +24,8 @@ Result<void> Train(const TrainArgs& args) {
   if (rent == Rent{}) {
     return Error{ErrorCode::kInvalidArgument, "with a rent of 0 nothing expires: give --rent"};
   }
-  EBB_TRY(args.input.CheckIsNotInput(args.model));
-  EBB_TRY(args.input.CheckIsNotInput(args.source));
+  EBB_TRY(args.input.CheckOutput(args.model));
+  EBB_TRY(args.input.CheckOutput(args.source));
   ProgressLine progress;
   const auto trace = args.input.Open(progress);
   EBB_TRY(trace);

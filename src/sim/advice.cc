@@ -16,7 +16,14 @@ namespace {
 using Kind = Candidate::Kind;
 
 constexpr double kMonthSeconds = 730 * 3600;
+constexpr std::uint64_t kSmallestRam = 1_MiB;
 constexpr std::uint64_t kSmallestVolume = 1_GiB;
+
+std::vector<std::uint64_t> AtLeast(std::uint64_t smallest, std::vector<std::uint64_t> capacities) {
+  std::erase_if(capacities, [&](std::uint64_t bytes) { return bytes < smallest; });
+  if (capacities.empty()) capacities.push_back(smallest);
+  return capacities;
+}
 
 // Tries every other capacity under GDSF, and then each eviction policy around the best of those.
 Result<Outcome> BestFixed(Simulator& simulator, Rent rent,
@@ -39,10 +46,9 @@ Result<Outcome> BestFixed(Simulator& simulator, Rent rent,
   return Cheapest(*fine);
 }
 
-Result<Outcome> BestDisk(Simulator& simulator, Rent rent, std::vector<std::uint64_t> capacities) {
-  std::erase_if(capacities, [](std::uint64_t bytes) { return bytes < kSmallestVolume; });
-  if (capacities.empty()) capacities.push_back(kSmallestVolume);
-  const auto alone = BestFixed(simulator, rent, capacities);
+Result<Outcome> BestDisk(Simulator& simulator, Rent rent,
+                         const std::vector<std::uint64_t>& capacities) {
+  const auto alone = BestFixed(simulator, rent, AtLeast(kSmallestVolume, capacities));
   EBB_TRY(alone);
   Candidate disk = alone->candidate;
   disk.name = "fixed disk (" + disk.eviction + ") + elastic RAM";
@@ -93,7 +99,8 @@ std::string ServeCommand(const Outcome& best, const Outcome& uncached, const Sim
 }
 
 std::string Relative(Money cost, Money baseline) {
-  if (cost == baseline || baseline.usd == 0) return cost > baseline ? "more than" : "the same as";
+  if (std::abs((cost - baseline).usd) <= 5e-4 * baseline.usd) return "the same as";
+  if (baseline.usd == 0) return "more than";
   return FormatPercent(std::abs(1 - cost / baseline)) +
          (cost < baseline ? " less than" : " more than");
 }
@@ -116,7 +123,7 @@ Result<Findings> Advise(Simulator& simulator, Rent ram_rent, std::optional<Rent>
   }
   const auto capacities = simulator.CapacitiesWorthTrying(ram_rent);
   EBB_TRY(capacities);
-  auto fixed = BestFixed(simulator, ram_rent, *capacities);
+  auto fixed = BestFixed(simulator, ram_rent, AtLeast(kSmallestRam, *capacities));
   EBB_TRY(fixed);
   fixed->candidate.name = "best fixed RAM (" + fixed->candidate.eviction + ")";
 
@@ -151,12 +158,12 @@ Result<Findings> Advise(Simulator& simulator, Rent ram_rent, std::optional<Rent>
                     .command = ServeCommand(best, uncached, simulator)};
   const Duration measured(static_cast<std::int64_t>(uncached.seconds * 1e9));
   findings.advice.push_back(fmt::format(
-      "{}Elastic RAM costs {} the best fixed size{}{}. The month is scaled from {} of requests{}. "
+      "{}Elastic RAM costs {} {}{}. The month is scaled from {} of requests{}. "
       "It leaves out HEADs, listings and the server's CPU.",
       waits ? "Waiting is readers' time at --wait-price, which nobody bills. " : "",
       Relative(best_elastic.total(), std::min(fixed->total(), uncached.total())),
-      uncached.total() < fixed->total() ? ", which is none" : "", waits ? ", waiting included" : "",
-      FormatDuration(measured),
+      uncached.total() < fixed->total() ? "no cache" : "the best fixed size",
+      waits ? ", waiting included" : "", FormatDuration(measured),
       measured < std::chrono::hours(24) ? ", too short to show reuse from day to day" : ""));
   findings.advice.push_back(fmt::format(
       "{} {}, for {} a month against {} with no cache{}.",

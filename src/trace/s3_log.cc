@@ -68,6 +68,8 @@ Result<void> ReadLogLine(std::string_view rest, Sink& sink) {
     return Result<void>();
   };
   if (rest.find_first_not_of(" \t\r") == kNowhere) return {};
+  if (rest.find('\r') < rest.size() - 1)
+    return bad("a line ends in CR alone: end lines in LF or CRLF");
   const LogLineStart start = TakeLineStart(rest);
   if (start.operation.empty()) return bad("this is not a line of an S3 server access log");
   const auto time = ParseTime(start.time, std::chrono::seconds(1));

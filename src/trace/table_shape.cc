@@ -100,8 +100,11 @@ std::size_t FilledWidth(const std::vector<std::string>& row) {
   return width;
 }
 
+// Either sign will do, so that a damaged first row is refused, and not taken for a title.
 bool LooksLikeMsr(const std::vector<std::string>& row) {
-  return row.size() == 7 && (row[3] == "Read" || row[3] == "Write") && ColumnNumber(row[0]);
+  if (FilledWidth(row) != 7) return false;
+  return row[3] == "Read" || row[3] == "Write" ||
+         (row[0].size() == 18 && row[0].starts_with("12") && ColumnNumber(row[0]));
 }
 
 // Whether `row` can be read by position: as the choices number the columns, or as time,key,size.
@@ -144,11 +147,11 @@ Result<TableShape> FindTableShape(const Input& input, const ReadOptions& options
       if (best && line >= best->first_line) break;
       TableShape shape{.delimiter = delimiter, .width = FilledWidth(row), .first_line = line};
       shape.msr = options.format == Format::kMsr
-                      ? row.size() == 7
+                      ? shape.width == 7
                       : options.format == Format::kAuto && LooksLikeMsr(row) &&
                             options.columns == ColumnChoices{};
       if (shape.msr) {
-        if (!HasDigit(row[0])) shape.header = row;
+        if (!HasDigit(row[0]) && !HasDigit(row[5])) shape.header = row;
         best = shape;
       }
       if (shape.msr || options.format == Format::kMsr) continue;

@@ -216,6 +216,13 @@ TEST_F(Simulating, AdviceIsElasticForBurstsAndNothingWithoutReuse) {
       Advise(once, Rent{0.01}, kVolumeRent)->advice.back().starts_with("Recommendation: no cache"));
 }
 
+TEST_F(Simulating, AdviceNamesNoCacheTooSmallToHoldABlock) {
+  conditions = {};
+  Simulator sparse = Load("0,x,100\n9000000,y,100\n");
+  const auto advice = Advise(sparse, Rent{0.01}, std::nullopt);
+  EXPECT_NE(advice->command.find("MiB --disk 0"), std::string::npos) << advice->command;
+}
+
 TEST_F(Simulating, TheReportNeedsNoNetworkAndKeepsTextAsText) {
   Simulator simulator = Load(kStory);
   const auto page = Report(simulator, "</script><b>/*CHART_JS*/", {.introduction = "<!--"},

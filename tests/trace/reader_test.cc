@@ -292,6 +292,13 @@ TEST_F(Reading, MsrPagesAreRangesOfDisks) {
             "0 a 512; 1e-07 b 512; 0.5 c 512; 1 a 512");
 }
 
+TEST_F(Reading, ADamagedFirstMsrRowIsNotTakenForATitle) {
+  const std::string good = "128166481000000001,web,2,Read,4096,512,90,\n";
+  EXPECT_TRUE(Fails(Open("n/a,web,1,Write,0,512,90\n" + good), ErrorCode::kInvalidArgument,
+                    "line 1: time: 'n/a'"));
+  EXPECT_EQ(Spelled(Open("128166481000000001,web,1,Trim,0,512,90\n" + good)), "0 a 512; 0 b 512");
+}
+
 std::string LogLine(int second, std::string_view operation, std::string_view query,
                     std::string_view reply) {
   return fmt::format(
@@ -315,6 +322,9 @@ TEST_F(Reading, AnS3LogGivesItsSuccessfulGetsInTimeOrder) {
 
   EXPECT_TRUE(Fails(Open(log + log.substr(0, 125)), ErrorCode::kInvalidArgument,
                     "line 8: the line is cut short"));
+  std::string with_cr = log;
+  std::ranges::replace(with_cr, '\n', '\r');
+  EXPECT_TRUE(Fails(Open(with_cr), ErrorCode::kInvalidArgument, "line 1: a line ends in CR alone"));
   EXPECT_TRUE(Fails(Open(log + "hello\n"), ErrorCode::kInvalidArgument, "line 8: this is not"));
   EXPECT_TRUE(Fails(Open(log + std::string(70000, 'x')), ErrorCode::kInvalidArgument,
                     "line 8: the line is over the limit"));

@@ -1,0 +1,83 @@
+// `ebbcache simulate` and `ebbcache train` as a user runs them.
+#include <fmt/format.h>
+
+#include <sstream>
+#include <string>
+
+#include "base/whole_file.h"
+#include "cli/output.h"
+#include "cli/program.h"
+
+namespace ebbcache::testing {
+namespace {
+
+struct Simulate : ::testing::Test {
+  std::string PathOf(const std::string& name) const { return folder.path() / name; }
+  std::string File(const std::string& name, std::string_view text) const {
+    EXPECT_OK(WriteWholeFile(PathOf(name), text));
+    return PathOf(name);
+  }
+  // What a run that must succeed printed.
+  static std::string Output(const Words& words) {
+    Program program(words);
+    EXPECT_EQ(program.Wait(), 0) << program.err();
+    return program.out();
+  }
+  // A new object of 1 MiB each minute, read `reads` times a second apart.
+  std::string Minutes(int minutes, int reads) const {
+    std::string text;
+    for (int i = 0; i < minutes * reads; ++i) {
+      text += fmt::format("{},{},1MiB\n", i / reads * 60 + i % reads, i / reads);
+    }
+    return File(fmt::format("{}x{}.csv", minutes, reads), text);
+  }
+
+  TempDir folder;
+};
+
+TEST_F(Simulate, PrintsJsonWithAResultForEachPolicyAndCapacity) {
+  const std::string trace = File("t.csv", "time,key,size\n0,x,1GiB\n4,x,1GiB\n40,x,1GiB\n");
+  EXPECT_EQ(Output({"simulate", trace, "--policy", "lru,opt", "--capacity", "2GiB", "--miss-cost",
+                    "1", "--rent", "900", "--measure-from", "half", "--json"}),
+            "{\"results\": [\n"
+            R"(  {"policy": "lru", "capacity": 2147483648, "requests": 2, "misses": 0, )"
+            R"("miss_bytes": 0, "byte_seconds": 77309411328, "cost": 18},)"
+            "\n"
+            R"(  {"policy": "opt", "capacity": null, "requests": 2, "misses": 2, )"
+            R"("miss_bytes": 2147483648, "byte_seconds": 0, "cost": 2})"
+            "\n]}\n");
+}
+
+TEST_F(Simulate, RecommendsFlagsThatServeAccepts) {
+  const std::string advice = Output({"simulate", Minutes(300, 20), "--prices", "cross-region"});
+  EXPECT_TRUE(Says(advice, "a month against $17.50 with no cache"));
+  const std::string start = "ebbcache serve --origin aws";
+  ASSERT_TRUE(Says(advice, start));
+  std::istringstream flags(advice.substr(advice.find(start) + start.size()));
+  Words more;
+  for (std::string word; flags >> word;) more.push_back(word);
+  Program serve(ServeWords(folder.path(), more), KeyVariables("id", "secret"));
+  EXPECT_NE(serve.port(), 0) << serve.err();
+}
+
+TEST_F(Simulate, StartsFromTheModelThatTrainSaves) {
+  const std::string model = PathOf("scan.model");
+  EXPECT_TRUE(Says(Output({"train", Minutes(2000, 1), "--output", model}), "keep for 0.000"));
+  Words words = {"simulate", Minutes(3, 2), "--policy", "learned", "--json"};
+  EXPECT_TRUE(Says(Output(words), R"("misses": 3,)"));
+  words.insert(words.end(), {"--model", model});
+  EXPECT_TRUE(Says(Output(words), R"("misses": 6,)"));
+}
+
+TEST_F(Simulate, RefusesBadInputAndOutputsBeforeItRuns) {
+  const std::string trace = Minutes(3, 2);
+  EXPECT_TRUE(Refuses(Program({"simulate", File("bad.csv", "0,x,1\n1,y,big\n")}),
+                      "bad.csv', line 2: size: 'big'"));
+  EXPECT_TRUE(Refuses(Program({"simulate", trace, "--model", trace}), "not an ebbcache model"));
+  EXPECT_TRUE(Refuses(Program({"simulate", trace, "--report", trace}), "is the trace"));
+  EXPECT_TRUE(Refuses(Program({"simulate", trace, "--report", PathOf("a/b")}), "no such folder"));
+  EXPECT_TRUE(Refuses(Program({"train", trace, "--rent", "0"}), "give --rent"));
+}
+
+}  // namespace
+}  // namespace ebbcache::testing
