@@ -129,7 +129,9 @@ ChunkedDecoder::~ChunkedDecoder() = default;
 
 Result<std::string_view> ChunkedDecoder::Decode(std::string_view& input) {
   parser_->piece = {};
-  while (!input.empty() && parser_->piece.empty() && !done()) {
+  // No body ends sooner than this, and Beast asserts that it is not given a part of it twice.
+  constexpr std::string_view kShortestEnd = "0\r\n\r\n";
+  while (input.size() >= kShortestEnd.size() && parser_->piece.empty() && !done()) {
     BeastError error;
     input.remove_prefix(parser_->Put(input, error));
     if (error == http::error::need_more) {

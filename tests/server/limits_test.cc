@@ -250,6 +250,16 @@ TEST(Drain, FinishesWhatIsUnderWayAndTakesNothingNew) {
   EXPECT_EQ(left.get(), 0);
 }
 
+TEST(Parser, AnEmptyChunkedBodyMayComeAByteAtATime) {
+  const std::string_view body = "0\r\n\r\n";
+  ChunkedDecoder decoder;
+  for (std::size_t length = 1; length <= body.size(); ++length) {
+    std::string_view input = body.substr(0, length);
+    EXPECT_EQ(Must(decoder.Decode(input)), "");
+    EXPECT_EQ(decoder.done(), length == body.size());
+  }
+}
+
 TEST(Parser, GivesTheSameAnswerWhereverTheBytesAreCutAndSurvivesDamage) {
   const std::string head =
       "PUT /b/k?x=1 HTTP/1.1\r\nHost: h\r\nEmpty:\r\nTransfer-Encoding: chunked\r\n\r\n";
