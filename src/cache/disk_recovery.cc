@@ -19,12 +19,17 @@ struct ReadTogether {
   auto operator<=>(const ReadTogether&) const = default;
 };
 
-// Calls `step` for each number below `count`, under the lock, which it lets go of now and then.
-void InTurns(Core& core, std::size_t count, const std::function<void(Locked&, std::size_t)>& step) {
-  for (std::size_t next = 0; next < count;) {
+using Versions = std::vector<std::shared_ptr<Version>>;
+
+// Works through `all` a few items at a time: `prepare` without the lock, then `commit` with it. The
+// lock is not fair, so the reads that are being passed through get it only in those gaps.
+template <typename T>
+void InTurns(Core& core, std::span<T> all, const auto& prepare, const auto& commit) {
+  for (std::size_t next = 0; next < all.size() && !core.closing; next += 2048) {
+    const std::span<T> turn = all.subspan(next, std::min<std::size_t>(2048, all.size() - next));
+    prepare(turn);
     Locked lock(core);
-    if (core.closing) return;
-    for (const std::size_t end = std::min(count, next + 2048); next < end; ++next) step(lock, next);
+    commit(lock, turn);
   }
 }
 
@@ -36,8 +41,70 @@ void DiskTier::Recover(Locked& lock) {
   lock.Post([this] { LoadIndex(); });
 }
 
+// Until the cache is ready nobody else looks into these versions, so they can be read unlocked.
+void DiskTier::RestoreVersions(Versions versions) {
+  // Newest first: where a name has two versions, the older was kept only by a lease.
+  std::ranges::reverse(versions);
+  std::size_t block_count = 0;
+  for (const auto& version : versions) block_count += version->disk_blocks;
+  std::vector<ReadTogether> runs;
+  runs.reserve(block_count);
+  if (const Locked lock(core_); !core_.closing) core_.catalog.Reserve(versions.size());
+
+  const auto find_runs = [&](std::span<std::shared_ptr<Version>> turn) {
+    for (const auto& version : turn) {
+      const std::span<Block> blocks = version->blocks.all();
+      for (std::uint32_t i = 0; i < blocks.size(); ++i) {
+        version->disk_allocated += version->Charge(blocks[i].index);
+        if (i > 0 && blocks[i].last_read_ms == blocks[i - 1].last_read_ms) continue;
+        const auto place = static_cast<std::uint32_t>(&version - versions.data());
+        runs.push_back({blocks[i].last_read_ms, place, i});
+      }
+    }
+  };
+  InTurns(core_, std::span(versions), find_runs, [&](Locked& lock, auto turn) {
+    for (const auto& version : turn) {
+      stored_bytes_ += version->disk_allocated;
+      allocated_ += version->disk_allocated;
+      ++files_;
+      if (core_.catalog.Find(version->entry->name()) == nullptr) {
+        core_.catalog.Restore(version);
+      } else {
+        Retire(lock, *version);
+      }
+    }
+  });
+
+  std::ranges::sort(runs);
+  std::vector<std::pair<Version*, Block*>> firsts;
+  const auto find_blocks = [&](std::span<ReadTogether> turn) {
+    firsts.clear();
+    for (const ReadTogether& run : turn) {  // So short a loop has many cache misses in flight.
+      Version* version = versions[run.version].get();
+      firsts.emplace_back(version, &version->blocks.all()[run.first]);
+      __builtin_prefetch(&version->id);
+      __builtin_prefetch(&version->disk_allocated);
+      __builtin_prefetch(firsts.back().second);
+    }
+  };
+  InTurns(core_, std::span(runs), find_blocks, [&](Locked& lock, auto) {
+    const std::uint64_t now_ms = MillisecondsOf(lock.now());  // The calendar may have gone back.
+    for (const auto& [version, first] : firsts) {
+      if (first->disk == OnDisk::kNo) continue;  // Retired above.
+      const Instant last_read =
+          Instant(std::chrono::milliseconds(std::min<std::uint64_t>(first->last_read_ms, now_ms)));
+      const Purpose purpose{.read_bytes = version->disk_allocated};
+      for (Block& block : std::span(first, std::to_address(version->blocks.all().end()))) {
+        if (block.last_read_ms != first->last_read_ms) break;
+        block.disk_slot = policy_.Restore(AccessTo(*version, block.index, purpose, last_read));
+        if (block.disk_slot == kNoSlot) Drop(*version, block, last_read);
+      }
+    }
+  });
+}
+
 void DiskTier::LoadIndex() {
-  std::vector<std::shared_ptr<Version>> versions;
+  Versions versions;
   std::vector<IndexChange> strays;
   std::map<std::uint32_t, std::string> models;
   FileId last_id = 0;
@@ -58,48 +125,7 @@ void DiskTier::LoadIndex() {
   const Result<void> read = store::ReadIndex(*volume(), visitor);
   const Volume::Overhead overhead = volume()->MeasureOverhead();
   if (!read) versions.clear();
-  if (const Locked lock(core_); !core_.closing) core_.catalog.Reserve(versions.size());
-
-  // Newest first: where a name has two versions, the older was kept only by a lease.
-  InTurns(core_, versions.size(), [&](Locked& lock, std::size_t back) {
-    std::shared_ptr<Version>& version = versions[versions.size() - 1 - back];
-    for (const Block& block : version->blocks.all()) {
-      version->disk_allocated += version->Charge(block.index);
-    }
-    stored_bytes_ += version->disk_allocated;
-    allocated_ += version->disk_allocated;
-    ++files_;
-    if (core_.catalog.Find(version->entry->name()) == nullptr) {
-      core_.catalog.Restore(version);
-    } else {
-      Retire(lock, *version);
-      version.reset();
-    }
-  });
-
-  std::vector<ReadTogether> runs;
-  for (std::uint32_t number = 0; number < versions.size(); ++number) {
-    const auto blocks = versions[number] ? versions[number]->blocks.all() : std::span<Block>();
-    for (std::uint32_t i = 0; i < blocks.size(); ++i) {
-      if (i == 0 || blocks[i].last_read_ms != blocks[i - 1].last_read_ms) {
-        runs.push_back({blocks[i].last_read_ms, number, i});
-      }
-    }
-  }
-  std::ranges::sort(runs);
-  InTurns(core_, runs.size(), [&](Locked& lock, std::size_t number) {
-    const ReadTogether run = runs[number];
-    Version& version = *versions[run.version];
-    const auto last_read = std::chrono::milliseconds(std::min(
-        run.last_read_ms, MillisecondsOf(lock.now())));  // The calendar may have gone back.
-    const Purpose purpose{.read_bytes = version.disk_allocated};
-    for (Block& block : version.blocks.all().subspan(run.first)) {
-      if (block.last_read_ms != run.last_read_ms) break;
-      block.disk_slot =
-          policy_.Restore(AccessTo(version, block.index, purpose, Instant(last_read)));
-      if (block.disk_slot == kNoSlot) Drop(version, block, Instant(last_read));
-    }
-  });
+  RestoreVersions(std::move(versions));
 
   Locked lock(core_);
   running_ = false;
@@ -132,19 +158,21 @@ Result<void> DiskTier::Sweep(Volume& volume) {
   EBB_TRY(files);
   std::ranges::sort(*files);
 
-  std::vector<std::shared_ptr<Version>> versions;
+  std::vector<std::pair<FileId, std::shared_ptr<Version>>> versions;
   {
     const Locked lock(core_, Locked::Hits::kGoOn);
     core_.catalog.ForEachVersion([&](Version& version) {
-      if (version.disk_blocks > 0) versions.push_back(version.shared_from_this());
+      if (version.disk_blocks > 0) versions.emplace_back(version.id, version.shared_from_this());
     });
   }
-  std::ranges::sort(versions, {}, &Version::id);
+  const auto id_of = [](const auto& one) { return one.first; };
+  std::ranges::sort(versions, {}, id_of);
 
   for (const FileId id : *files) {
-    if (!std::ranges::binary_search(versions, id, {}, &Version::id)) EBB_TRY(volume.Remove(id));
+    if (!std::ranges::binary_search(versions, id, {}, id_of)) EBB_TRY(volume.Remove(id));
   }
-  for (const auto& version : versions) {
+  for (const auto& one : versions) {
+    const std::shared_ptr<Version>& version = one.second;
     if (core_.closing && versions.size() > 10'000) return CacheClosing();
     const Result<std::uint64_t> allocated = volume.Allocated(version->id);
     if (!allocated && allocated.error().code != ErrorCode::kNotFound) return allocated.error();

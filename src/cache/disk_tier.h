@@ -109,6 +109,7 @@ class DiskTier {
 
   // disk_recovery.cc: starting up.
   void LoadIndex();
+  void RestoreVersions(std::vector<std::shared_ptr<Version>> versions);
   Result<void> Sweep(Volume& volume);
 
   Core& core_;

@@ -132,7 +132,8 @@ class ModelWorld {
       s_.disk->index.erase(row);
     } else {
       std::string changed = row->second;
-      *AnyOf(changed) ^= static_cast<char>(1U << Below(8));
+      char& byte = *AnyOf(changed);
+      byte = static_cast<char>(byte ^ (1U << Below(8)));
       // An object of another bucket would rightly outlast the last purge.
       if (changed.find(kBucket) == row->second.find(kBucket)) row->second = changed;
       Tell(kAllKeys, "a bit flips in the row " + ::testing::PrintToString(row->first));
