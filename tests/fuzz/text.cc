@@ -9,6 +9,7 @@
 
 #include "fuzz/driver.h"
 #include "policy/block_layout.h"
+#include "policy/predictor.h"
 #include "policy/training.h"
 #include "policy/tree.h"
 #include "s3/endpoint.h"
@@ -90,7 +91,7 @@ bool CheckModel(std::string_view saved) {
   EBB_CHECK(policy::DescribeModel(saved) && policy::ExportModel(saved));
   policy::Features features{};
   features.fill(saved.size() % policy::kLastCode);
-  EBB_CHECK(tree->Predict(features) < policy::kBinCount);
+  EBB_CHECK(policy::Predictor(*tree).Predict(features) < policy::kBinCount);
   return true;
 }
 
