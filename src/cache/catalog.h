@@ -18,6 +18,7 @@
 #include "cache/reply.h"
 #include "ebbcache/file_system.h"
 #include "ebbcache/stats.h"
+#include "policy/fetch_plan.h"
 #include "store/pages.h"
 
 namespace ebbcache::cache {
@@ -109,6 +110,7 @@ struct Activity {
   // Read-ahead's.
   std::shared_ptr<Scan> scan;
   std::uint32_t place_in_scan = 0;
+  policy::RequestSharing sharing;
 };
 
 struct Entry {

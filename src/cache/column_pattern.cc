@@ -87,7 +87,9 @@ bool ColumnPattern::Learn(const ChunkMap& map, ChunkRun run) {
   for (Run& known : runs_) {
     const auto first = map.schema()->Find(known.first);
     const auto last = map.schema()->Find(known.last);
-    if (!first || !last || *first < run.first || *last > run.last || *first > *last) continue;
+    if (!first || !last || *first > *last) continue;
+    known.split = known.split || (*first == run.first && *last > run.last);
+    if (*first < run.first || *last > run.last) continue;
     known.read = std::min(known.read + 1, known.groups);
     known.most_bytes = std::max(known.most_bytes, map.Bytes({run.group, *first, *last}).length);
     expected = expected || (*first == run.first && known.expected());
@@ -105,9 +107,8 @@ std::vector<ByteRange> ColumnPattern::Predict(const ChunkMap& map, std::uint32_t
     const auto last = map.schema()->Find(run.last);
     if (!run.expected() || !first || !last || *first > *last) continue;
     const ByteRange bytes = map.Bytes({group, *first, *last});
-    if (*last - *first < 2 || bytes.length <= run.most_bytes + run.most_bytes / 4) {
-      ranges.push_back(bytes);
-    }
+    const std::uint64_t margin = run.split ? 0 : run.most_bytes / 4;
+    if (*last - *first < 2 || bytes.length <= run.most_bytes + margin) ranges.push_back(bytes);
   }
   return ranges;
 }

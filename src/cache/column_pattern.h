@@ -73,7 +73,9 @@ class ColumnPattern {
   struct Run {
     std::string first;
     std::string last;
-    std::uint64_t most_bytes = 0;
+    std::uint64_t most_bytes = 0;  // That the client has read it at.
+    bool split = false;            // The client has also stopped short of its end.
+
     float read = 1;  // In how many of the row groups since it was first seen, recent ones most.
     float groups = 1;
 

@@ -39,9 +39,11 @@ bool DiskTier::accepting(Instant now) const {
 policy::Access DiskTier::AccessTo(const Version& version, std::uint32_t block, Purpose purpose,
                                   Instant now) const {
   const std::uint64_t size = version.Charge(block);
+  const Activity* activity = version.entry->activity.get();
+  const double share = activity != nullptr ? activity->sharing.share() : 1;
   return {.key = version.Key(block),
           .size = size,
-          .miss_cost = policy::RefetchCost(core_.options.prices, size, purpose.read_bytes),
+          .miss_cost = policy::RefetchCost(core_.options.prices, size, purpose.read_bytes, share),
           .operation = static_cast<std::uint8_t>(purpose.operation),
           .now = now};
 }

@@ -16,6 +16,7 @@ std::shared_ptr<Ask> Fetcher::Begin(Locked& lock, const ObjectName& name, bool h
     ask->entry = core_.catalog.Activate(NameView::Of(name), lock.now());
     Activity& activity = *ask->entry->activity;
     activity.asks.push_back(ask);
+    if (!head) activity.sharing.NoteGet();
     ++(head ? activity.folder->stats.origin_heads : activity.folder->stats.origin_gets);
   }
   return ask;
@@ -108,12 +109,18 @@ void Fetcher::MarkWanted(Fill& fill, std::span<const BlockSpan> wanted) {
 }
 
 std::shared_ptr<Fill> Fetcher::Fetch(Locked& lock, Version& version, BlockSpan blocks,
-                                     Purpose purpose, std::span<const BlockSpan> wanted) {
+                                     Purpose purpose, std::span<const BlockSpan> wanted,
+                                     std::span<const BlockSpan> expected) {
   std::shared_ptr<Fill> fill =
       core_.transit.Start(lock, Fill::Source::kOrigin, version, blocks, purpose);
   MarkWanted(*fill, wanted);
+  for (auto span = std::ranges::upper_bound(expected, blocks.first, {}, &BlockSpan::end);
+       span != expected.end() && span->first < blocks.end; ++span) {
+    fill->expected.push_back(*span);
+  }
   const ObjectName name = version.entry->name().Copy();
   fill->ask = Begin(lock, name, false);
+
   const auto handler = std::make_shared<FillHandler>(core_, fill);
   const Range range{.offset = fill->bytes.offset, .length = fill->bytes.length};
   Send(lock, *fill->ask, {name, range, std::string(version.etag())}, handler,

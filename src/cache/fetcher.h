@@ -39,8 +39,10 @@ class Fetcher {
   // blocks. Null if that cannot be done without its size, or there is no room.
   std::shared_ptr<Ask> Probe(Locked& lock, const ObjectName& name, Range wanted);
   // Fetches `blocks` under If-Match. Those in `wanted` (sorted) are asked for, the rest a guess.
+  // What is not in `expected` (sorted) is only a gap that the GET runs across.
   std::shared_ptr<Fill> Fetch(Locked& lock, Version& version, BlockSpan blocks, Purpose purpose,
-                              std::span<const BlockSpan> wanted);
+                              std::span<const BlockSpan> wanted,
+                              std::span<const BlockSpan> expected);
 
   // The steps of an exchange, in order. Learn and Notify go together, and do nothing the second
   // time.

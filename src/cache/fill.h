@@ -62,6 +62,8 @@ struct Fill {
   State state = State::kLoading;
   Purpose purpose;
   std::vector<bool> wanted;  // By block: somebody asked for it. The others are speculative.
+  std::vector<BlockSpan>
+      expected;              // If there are any, the rest only bridges the gaps between them.
   std::shared_ptr<Ask> ask;  // Until the origin begins to answer.
   int uses = 1;              // The load, and each tier's queue.
   bool queued_for_disk = false;

@@ -208,6 +208,13 @@ void RamTier::Admit(Locked& lock, const Fill& fill) {
   if (!version.current()) return;
   for (Block& block : version.blocks.Ensure(fill.blocks)) {
     if (block.ram_slot != kNoSlot) continue;
+    // A gap came to save a request. It may not crowd out what a reader is expected to want.
+    if (!fill.Wanted(block.index) && !fill.expected.empty() &&
+        !Touches(fill.expected, {block.index, block.index + 1}) &&
+        policy_.resident_bytes() > core_.options.ram_bytes / 4) {
+      version.blocks.NoteUnused();
+      continue;
+    }
     block.unread = !fill.Wanted(block.index);
     const Purpose guess{Operation::kReadAhead, fill.bytes.length};
     const policy::Access access =

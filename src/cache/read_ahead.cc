@@ -143,7 +143,7 @@ void ReadAhead::OnMap(Locked& lock, const std::shared_ptr<Scan>& scan, std::uint
   for (; map_bytes_ > kMostMapBytes; map_order_.pop_front()) {
     map_bytes_ -= maps_.extract(map_order_.front()).mapped()->MemoryBytes();
   }
-  spot.watch.tail_bytes = std::max(spot.watch.tail_bytes, (*map)->footer().length);
+  spot.watch.footers.Note((*map)->footer().length);
   spot.file.groups.resize((*map)->groups());
   for (const ByteRange read : reads) NoteColumns(spot, **map, read);
   GuessFrom(lock, scan, spot.file.visited ? place : spot.watch.frontier);
@@ -191,7 +191,10 @@ bool ReadAhead::NoteColumns(const Spot& spot, const ChunkMap& map, ByteRange ran
 void ReadAhead::OnRead(Locked& lock, Version& version, ByteRange range, bool needed_us) {
   if (!enabled_ || !version.current() || !version.entry->activity) return;
   if (range.length == version.size() && version.size() > policy::kLikelyFooterBytes) return;
-  if (needed_us) Watch(lock, version.entry);
+  if (needed_us) {
+    version.entry->activity->sharing.NoteRead();
+    Watch(lock, version.entry);
+  }
   const Activity& activity = *version.entry->activity;
   if (activity.scan) ConfirmAhead(lock, *activity.scan, activity.place_in_scan);
   if (!IsWatching(activity, lock.now())) return;

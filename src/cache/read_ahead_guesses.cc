@@ -56,8 +56,10 @@ std::vector<BlockSpan> ReadAhead::PredictedBlocks(const Spot& spot, const ChunkM
 std::uint64_t ReadAhead::Guess(Locked& lock, Version& version, std::span<const BlockSpan> blocks,
                                const policy::Bridging& bridging) {
   std::uint64_t bytes = 0;
-  for (const BlockSpan get : PlanMissing(core_, version, blocks, bridging)) {
-    bytes += core_.fetcher.Fetch(lock, version, get, {Operation::kReadAhead}, {})->bytes.length;
+  const std::vector<BlockSpan> expected = policy::Merged(blocks);
+  for (const BlockSpan get : PlanMissing(core_, version, expected, bridging)) {
+    bytes += core_.fetcher.Fetch(lock, version, get, {Operation::kReadAhead}, {}, expected)
+                 ->bytes.length;
   }
   return bytes;
 }
@@ -67,6 +69,9 @@ Widening ReadAhead::Widen(Locked& lock, Version& version, ByteRange range) {
   const Activity* activity = version.entry->activity.get();
   if (!enabled_ || activity == nullptr || !IsWatching(*activity, lock.now())) return widening;
   const Spot spot = SpotOf(activity->scan, activity->place_in_scan, version);
+  if (const std::uint64_t footer = spot.watch.footers.Guess(request_bytes_); footer > 0) {
+    widening.blocks = {policy::WithLikelyFooter(version.layout, range, footer)};
+  }
   if (!MayGuess(spot.watch, policy::kPartBytes)) return widening;
 
   const ChunkMap* map = MapOf(spot);
@@ -96,7 +101,8 @@ bool ReadAhead::GuessTail(Locked& lock, const Spot& spot) {
   const bool whole = IsWorthFetchingWhole(spot) && Lacks(core_, spot.version, {&last, 1});
   int& credit = whole ? watch.credit : watch.footer_credit;
   const std::uint64_t bytes =
-      whole ? size : std::min(size, watch.tail_bytes + watch.tail_bytes / 8);
+      whole ? size
+            : std::min(size, std::max(watch.tail_bytes, watch.footers.Guess(request_bytes_)));
   if (credit <= 0 || !MayGuess(watch, bytes)) return false;
   --credit;
   file.whole_fetched = file.whole_paid = whole;

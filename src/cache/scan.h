@@ -71,9 +71,10 @@ struct Scan {
     ColumnPattern pattern;
     int credit = 0;
     int footer_credit = 0;
-    int streak = 0;              // Row groups read in order, as expected.
-    std::uint32_t frontier = 0;  // The place of the last data read.
-    std::uint64_t tail_bytes = 0;
+    int streak = 0;                // Row groups read in order, as expected.
+    std::uint32_t frontier = 0;    // The place of the last data read.
+    std::uint64_t tail_bytes = 0;  // The longest that the client has read at once.
+    policy::FooterSizes footers;
     std::string extension;  // Of the files being read.
     bool blocked = false;   // It would guess more if there were room.
 

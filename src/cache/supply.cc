@@ -48,12 +48,13 @@ void Supply::Fetch(Locked& lock, std::span<const BlockSpan> spans, const Widenin
   Join(lock, spans);
   std::vector<BlockSpan> all = widening.blocks;
   all.insert(all.end(), spans.begin(), spans.end());
+  all = policy::Merged(all);
 
   for (const BlockSpan get : PlanMissing(core_, *version_, all, widening.bridging, fills_)) {
     if (Touches(spans, get)) {
-      Hold(core_.fetcher.Fetch(lock, *version_, get, purpose_, Asked(spans)));
+      Hold(core_.fetcher.Fetch(lock, *version_, get, purpose_, Asked(spans), all));
     } else if (widening.may_add_requests) {
-      core_.fetcher.Fetch(lock, *version_, get, purpose_, {});
+      core_.fetcher.Fetch(lock, *version_, get, purpose_, {}, all);
     }
   }
 }

@@ -35,9 +35,11 @@ Money TransferCost(const Prices& prices, std::uint64_t bytes) {
          WaitCost(prices, static_cast<double>(bytes) / prices.origin_bytes_per_second);
 }
 
-Money RefetchCost(const Prices& prices, std::uint64_t block_bytes, std::uint64_t read_bytes) {
+Money RefetchCost(const Prices& prices, std::uint64_t block_bytes, std::uint64_t read_bytes,
+                  double share) {
   const std::uint64_t shared = std::max({std::min(read_bytes, kPartBytes), block_bytes, 1UL});
-  return RequestCost(prices) * (static_cast<double>(block_bytes) / static_cast<double>(shared)) +
+  return RequestCost(prices) *
+             (share * static_cast<double>(block_bytes) / static_cast<double>(shared)) +
          TransferCost(prices, block_bytes);
 }
 

@@ -18,8 +18,10 @@ Money RequestCost(const Prices& prices);
 // `bytes` more on a request that is sent anyway.
 Money TransferCost(const Prices& prices, std::uint64_t bytes);
 
-// Fetching a block again, as part of a read of `read_bytes` whose blocks share the request's price.
-Money RefetchCost(const Prices& prices, std::uint64_t block_bytes, std::uint64_t read_bytes);
+// Fetching a block again, as part of a read of `read_bytes` whose blocks share the request's price,
+// or `share` of it where reads share requests too.
+Money RefetchCost(const Prices& prices, std::uint64_t block_bytes, std::uint64_t read_bytes,
+                  double share = 1);
 // Reading a block from the disk tier instead of RAM.
 Money DiskReadCost(const Prices& prices, std::uint64_t block_bytes);
 

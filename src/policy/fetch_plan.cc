@@ -23,12 +23,27 @@ Operation Classify(ByteRange range, std::uint64_t object_size) {
   return range.end() == object_size ? Operation::kFooter : Operation::kRange;
 }
 
-BlockSpan WithLikelyFooter(const BlockLayout& layout, ByteRange range) {
+std::uint64_t FooterSizes::Guess(std::uint64_t request_bytes) const {
+  const std::span seen(recent_.data(), std::min(count_, recent_.size()));
+  const auto with_margin = [](std::uint64_t bytes) { return bytes + bytes / 32; };
+  const auto waste = [&](std::uint64_t like) {
+    std::uint64_t sum = 0;
+    for (const std::uint64_t bytes : seen) {
+      sum += bytes <= with_margin(like) ? with_margin(like) - bytes : request_bytes;
+    }
+    return sum;
+  };
+  return seen.empty() ? 0 : with_margin(std::ranges::min(seen, {}, waste));
+}
+
+BlockSpan WithLikelyFooter(const BlockLayout& layout, ByteRange range, std::uint64_t footer_bytes) {
   const std::uint64_t size = layout.object_size();
   BlockSpan span = layout.Covering(range);
   if (range.end() == size && !span.empty()) {
-    const std::uint64_t tail = std::min(size, kLikelyFooterBytes);
-    const BlockSpan footer = layout.Inside({size - tail, tail});
+    const std::uint64_t most = std::min(size, kLikelyFooterBytes);
+    const std::uint64_t likely = std::min(most, footer_bytes);
+    BlockSpan footer = layout.Inside({size - most, most});
+    footer.first = std::max(footer.first, layout.BlockAt(size - likely));
     if (!footer.empty()) span.first = std::min(span.first, footer.first);
   }
   return span;

@@ -1,6 +1,8 @@
 // Turns the blocks that are wanted into GETs.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -21,7 +23,46 @@ inline constexpr std::uint64_t kLikelyFooterBytes = 256_KiB;
 Operation Classify(ByteRange range, std::uint64_t object_size);
 
 // The blocks to fetch for a read that misses: its own, and for a tail read the likely footer.
-BlockSpan WithLikelyFooter(const BlockLayout& layout, ByteRange range);
+BlockSpan WithLikelyFooter(const BlockLayout& layout, ByteRange range,
+                           std::uint64_t footer_bytes = kLikelyFooterBytes);
+
+// Predicts a file's footer from those of the last few files.
+class FooterSizes {
+ public:
+  void Note(std::uint64_t bytes) { recent_[count_++ % recent_.size()] = bytes; }
+  // How much of its tail to fetch, if falling short costs as much as `request_bytes` more. 0 if
+  // nothing has been noted.
+  std::uint64_t Guess(std::uint64_t request_bytes) const;
+
+ private:
+  std::array<std::uint64_t, 16> recent_{};
+  std::size_t count_ = 0;
+};
+
+// How far the reads of an object that go to the origin share their GETs, lately.
+class RequestSharing {
+ public:
+  void NoteGet() {
+    ++gets_;
+    Fade();
+  }
+  void NoteRead() {
+    ++reads_;
+    Fade();
+  }
+  // The part of a request's price that one more such read would cost.
+  double share() const { return std::min(1.0F, gets_ / reads_); }
+
+ private:
+  void Fade() {
+    if (gets_ + reads_ < 64) return;
+    gets_ /= 2;
+    reads_ /= 2;
+  }
+
+  float gets_ = 1;
+  float reads_ = 1;
+};
 
 struct Bridging {
   // A GET runs on across a gap of up to this many bytes: see BytesWorthARequest.

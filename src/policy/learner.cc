@@ -29,8 +29,11 @@ class MeanCost {
 
 namespace {
 
-// A speculative page is there because a read is expected, so it gets at least this TTL.
-constexpr Bin kLeastSpeculativeTtl = BinOf(0.25);
+// A speculative page is there because a read is expected soon. It waits at least 30 s for it, or
+// a quarter of its break-even time.
+constexpr Bin LeastSpeculativeTtl(double break_even) {
+  return BinOf(std::min(0.25, 30e9 / break_even));
+}
 // A loaded model stands until the tier has settled as many gaps as it had, or this many.
 constexpr std::uint32_t kGapsToOutgrowAModel = 1000;
 
@@ -88,7 +91,7 @@ class Learner final : public Rental {
     if (job_ && job_->now < access.now && job_->done.load(std::memory_order_acquire)) Adopt();
     const GapLog::Observation seen = log_.Observe(access, break_even);
     const Bin ttl = std::max(predictor_.Predict(seen.features),
-                             access.speculative ? kLeastSpeculativeTtl : Bin{0});
+                             access.speculative ? LeastSpeculativeTtl(break_even) : Bin{0});
     if (seen.record != nullptr) {
       seen.record->ttl = ttl;
       Bill(seen.ended, ttl, weight);

@@ -72,6 +72,21 @@ TEST(ReadAhead, WhereBytesAreBilledItFetchesLittleButTheColumns) {
   EXPECT_LE(s.origin->TakeCounts().bytes, table.asked + 2 * 256_KiB);
 }
 
+TEST(ReadAhead, LearnsThatFootersAreShort) {
+  Scenario s({.prices = *Prices::Named("cross-region")});
+  Table table(s, 40, 1, 20_KiB);
+  for (int file = 0; file < 40; ++file) table.ReadFooter(file);
+  EXPECT_LE(s.origin->TakeCounts().bytes, table.asked + 2 * 256_KiB);
+}
+
+TEST(ReadAhead, GapsDoNotCrowdOutTheColumnsThatAreExpected) {
+  Scenario s({.ram_bytes = 32_MiB});
+  Table table(s, 24, 4, 32_KiB);
+  table.Scan(24, {1, 8});
+  EXPECT_GT(s.origin->TakeCounts().bytes, 32_MiB / 2);
+  EXPECT_LE(s.cache->Stats().ram_bytes, 32_MiB / 4 + table.asked);
+}
+
 TEST(ReadAhead, WorksWhenRamIsAlreadyFull) {
   Scenario s({.ram_bytes = 16_MiB});
   s.origin->Put("filler", PatternBytes(16_MiB));

@@ -36,6 +36,27 @@ TEST(BlockLayout, BlocksAreSmallAtBothEndsAndGrowWithTheObject) {
             BlockLayout::kMaxBlocks);
 }
 
+TEST(FooterSizes, CoverARareLongFooterOnlyWhereARequestCostsMoreThanTheBytes) {
+  FooterSizes sizes;
+  EXPECT_EQ(sizes.Guess(1_MiB), 0U);
+  for (int i = 0; i < 7; ++i) sizes.Note(32_KiB);
+  sizes.Note(128_KiB);
+  EXPECT_EQ(sizes.Guess(3_MiB), 132_KiB);
+  EXPECT_EQ(sizes.Guess(38_KiB), 33_KiB);
+}
+
+TEST(RequestSharing, FollowsHowManyReadsAGetServesLately) {
+  RequestSharing sharing;
+  EXPECT_EQ(sharing.share(), 1);
+  for (int i = 0; i < 1000; ++i) {
+    sharing.NoteRead();
+    if (i % 10 == 0) sharing.NoteGet();
+  }
+  EXPECT_NEAR(sharing.share(), 0.1, 0.03);
+  for (int i = 0; i < 1000; ++i) sharing.NoteGet();
+  EXPECT_EQ(sharing.share(), 1);
+}
+
 TEST(BlockLayout, BlocksTileAnyObjectAndSpansFitTheirRanges) {
   std::mt19937_64 random(1);
   for (int round = 0; round < 20'000; ++round) {
