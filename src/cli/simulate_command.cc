@@ -270,8 +270,8 @@ Command SimulateCommand() {
   return {.name = "simulate",
           .summary = "Find what a cache would cost on a trace, and how big it should be",
           .details =
-              "It reads CSV and TSV (time,key,size, and optionally offset, object_size, cost "
-              "and op), S3 server access logs, traces from `serve --record`, oracleGeneral "
+              "It reads CSV and TSV (time,key,size, and optionally offset, object_size, cost, "
+              "op and bucket), S3 server access logs, traces from `serve --record`, oracleGeneral "
               "and MSR. With only a trace, it recommends a cache and its flags.",
           .examples = {{"Get a recommendation", "ebbcache simulate s3-logs/ --report report.html"},
                        {"Compare policies",

@@ -48,8 +48,8 @@ void TraceInput::AddFormatFlags(std::vector<Flag>& flags) {
       {{"--format", "NAME", "csv, tsv, oracleGeneral, msr or s3, if it is not recognised",
         Into(options.format, trace::ParseFormat)},
        {"--columns", "FIELD=COLUMN,...",
-        "Where time, key, size, offset, object_size, cost and op are: a name, a number from 1, or "
-        "- for nowhere",
+        "Where time, key, size, offset, object_size, cost, op and bucket are: a name, a number "
+        "from 1, or - for nowhere",
         Into(options.columns, trace::ParseColumnChoices)},
        {"--time-unit", "UNIT", "The unit of a table's times, such as ms or 100ns",
         Into(options.time_unit, UnitParser(ParseDuration)), "s"},

@@ -127,6 +127,37 @@ Result<std::uint64_t> ParseBytes(std::string_view text, std::uint64_t unit) {
   return static_cast<std::uint64_t>(static_cast<std::int64_t>(bytes));
 }
 
+Verb VerbOf(std::string_view word) {
+  if (word.starts_with("REST.")) word.remove_prefix(5);
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  const auto is = [&](std::string_view verb) {
+    if (!std::ranges::equal(word.substr(0, verb.size()), verb, {}, lower)) return false;
+    if (word.size() == verb.size()) return true;
+    // "HeadObject" is a HEAD, and neither "header" nor "HEADER" is.
+    const auto last = static_cast<unsigned char>(word[verb.size() - 1]);
+    const auto next = static_cast<unsigned char>(word[verb.size()]);
+    return std::isalpha(next) == 0 || (std::islower(last) != 0 && std::isupper(next) != 0);
+  };
+  // This runs for every row, and most words are settled by their first letter.
+  switch (word.empty() ? 0 : lower(word[0])) {
+    case 'c':
+    case 'd':
+    case 'h':
+    case 'l':
+    case 'o':
+    case 'p':
+      return is("put") || is("post") || is("patch") || is("copy") || is("delete") || is("head") ||
+                     is("list") || is("options")
+                 ? Verb::kNoRead
+                 : Verb::kRead;
+    case 's':
+    case 'w':
+      return is("write") || is("set") ? Verb::kBlockWrite : Verb::kRead;
+    default:
+      return Verb::kRead;
+  }
+}
+
 std::string Simplified(std::string_view text) {
   std::string simple;
   for (const unsigned char c : text) {

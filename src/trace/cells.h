@@ -25,6 +25,15 @@ Result<Instant> ParseTime(std::string_view text, Duration unit, const std::strin
 // A whole number of bytes, up to kMaxBytes. A number that names no unit counts `unit`s.
 Result<std::uint64_t> ParseBytes(std::string_view text, std::uint64_t unit = 1);
 
+enum class Verb {
+  kRead,        // Or any word that is not known.
+  kBlockWrite,  // "write" or "set", which bring their page into the caches that such traces are of.
+  kNoRead,      // An HTTP or S3 request other than a GET.
+};
+
+// What a word of the `op` column starts with, as in "PUT", "PutObject" or "REST.PUT.OBJECT".
+Verb VerbOf(std::string_view word);
+
 // The letters and digits of `text`, in lower case: what must match for names to be the same.
 std::string Simplified(std::string_view text);
 

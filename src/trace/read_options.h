@@ -19,9 +19,9 @@ enum class Format { kAuto, kTable, kOracleGeneral, kMsr, kS3Log };
 Result<Format> ParseFormat(std::string_view name);
 
 // What a table's column may hold. The first three are required.
-enum Field : std::uint8_t { kTime, kKey, kSize, kOffset, kObjectSize, kCost, kOperation };
-inline constexpr auto kFieldNames =
-    std::to_array<std::string_view>({"time", "key", "size", "offset", "object_size", "cost", "op"});
+enum Field : std::uint8_t { kTime, kKey, kSize, kOffset, kObjectSize, kCost, kOperation, kBucket };
+inline constexpr auto kFieldNames = std::to_array<std::string_view>(
+    {"time", "key", "size", "offset", "object_size", "cost", "op", "bucket"});
 
 // For each Field, its column: a name, a number from 1, "-" for none, or empty for the usual names.
 using ColumnChoices = std::array<std::string, kFieldNames.size()>;

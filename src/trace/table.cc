@@ -25,10 +25,33 @@ class TableReader {
   Result<void> ReadRow(Cells cells, std::uint64_t line) {
     if (line < shape_.first_line) return SkipOr(cells, {});
     if (line == shape_.first_line && !shape_.header.empty()) return {};
+    if (const auto op = shape_.columns[kOperation]; op && *op < cells.size()) {
+      const Verb verb = VerbOf(cells[*op]);
+      block_writes_ += verb == Verb::kBlockWrite;
+      if (verb == Verb::kNoRead) {  // Its size may be empty.
+        ++no_reads_;
+        return {};
+      }
+    }
     Request& request = sink_.Begin();
     if (const auto parsed = Parse(cells, request); !parsed) return SkipOr(cells, parsed);
     if (const char* problem = sink_.Commit()) return BadRow(problem);
     return {};
+  }
+
+  // Call once, after the last row.
+  void AddNotes() {
+    if (no_reads_ > 0) {
+      sink_.Note("rows whose op is a PUT, DELETE, HEAD or the like were skipped, and evict nothing",
+                 no_reads_);
+    }
+    if (block_writes_ > 0) {
+      sink_.Note("rows whose op is a write or a set were counted as reads", block_writes_);
+    }
+    if (const auto ignored = IgnoredColumns(shape_); !ignored.empty()) {
+      sink_.Note(fmt::format("files have columns that were ignored ({})",
+                             Quoted(fmt::format("{}", fmt::join(ignored, ",")))));
+    }
   }
 
  private:
@@ -90,6 +113,9 @@ class TableReader {
     if (request.size == 0) return {};  // As a listing's, whose other cells may be empty.
     if (cell(kKey).empty()) return BadRow("key: the cell is empty");
     request.key = std::hash<std::string_view>()(cell(kKey));
+    if (has(kBucket)) {
+      request.key = CombineKeys(std::hash<std::string_view>()(cell(kBucket)), request.key);
+    }
     request.has_offset = has(kOffset);
     request.has_cost = has(kCost);
     if (has(kOffset)) EBB_TRY(bytes(kOffset, request.offset));
@@ -150,6 +176,8 @@ class TableReader {
   std::string plain_;
   std::string last_time_text_;  // Neighbouring rows often share a time.
   Instant last_time_;
+  std::uint64_t no_reads_ = 0;
+  std::uint64_t block_writes_ = 0;
 };
 
 Result<void> CheckRecordedVersion(const Input& input) {
@@ -177,6 +205,7 @@ Result<void> ReadTable(Input& input, const ReadOptions& options, Sink& sink) {
     if (!read) return input.ErrorAt(rows.line(), read.error().message);
     if (more) EBB_TRY(input.Advance());
   }
+  reader.AddNotes();
   return {};
 }
 

@@ -19,7 +19,7 @@ constexpr std::size_t kRowsSearched = 50;
 constexpr auto kOtherNames = std::to_array<std::string_view>(
     {" timestamp ts datetime date ", " id objid objectid objectkey object url uri path name lbn ",
      " length bytes sizebytes len ", " ", " objsize filesize ", " misscost ",
-     " operation optype method "});
+     " operation optype method ", " bucketname s3bucket "});
 
 struct HeadRow {
   std::uint64_t line = 0;
@@ -89,6 +89,8 @@ Result<void> MatchHeader(const std::vector<std::string>& header, const ColumnCho
     }
   }
   if (!problem.empty()) return Error{ErrorCode::kInvalidArgument, problem};
+  // As with --columns time=bucket.
+  if (std::ranges::count(shape.columns, shape.columns[kBucket]) > 1) shape.columns[kBucket].reset();
   shape.header = header;
   return {};
 }
@@ -184,6 +186,19 @@ Result<TableShape> FindTableShape(const Input& input, const ReadOptions& options
   if (!best && damaged && most_named < 2) return *damaged;  // Reading it names the bad cell.
   if (!best) return problem;
   return *best;
+}
+
+std::vector<std::string> IgnoredColumns(const TableShape& shape) {
+  if (shape.msr) return {};
+  auto used = shape.columns;
+  if (!used[kOffset]) used[kObjectSize].reset();
+  std::vector<std::string> ignored;
+  for (std::size_t i = 0; i < shape.header.size(); ++i) {
+    if (!shape.header[i].empty() && std::ranges::count(used, std::optional(i)) == 0) {
+      ignored.push_back(shape.header[i]);
+    }
+  }
+  return ignored;
 }
 
 Result<ColumnChoices> ParseColumnChoices(std::string_view text) {

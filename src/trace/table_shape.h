@@ -26,4 +26,7 @@ struct TableShape {
 // Looks at the input's first chunk, without advancing. Fails rather than guess between columns.
 Result<TableShape> FindTableShape(const Input& input, const ReadOptions& options);
 
+// The names in the header of the columns that have no effect.
+std::vector<std::string> IgnoredColumns(const TableShape& shape);
+
 }  // namespace ebbcache::trace

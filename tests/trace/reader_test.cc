@@ -181,6 +181,36 @@ TEST_F(Reading, OptionalColumnsReachTheRequest) {
   EXPECT_EQ(Noted(*trace, "objects have no size"), 1U);
 }
 
+TEST_F(Reading, OneKeyInTwoBucketsIsTwoObjects) {
+  const std::string text = "time,bucket,key,size\n0,p,x,1\n1,q,x,1\n2,p,x,1\n";
+  EXPECT_EQ(Spelled(Open(text)), "0 a 1; 1 b 1; 2 a 1");
+  EXPECT_EQ(Spelled(Open(text, {.columns = *ParseColumnChoices("bucket=-")})),
+            "0 a 1; 1 a 1; 2 a 1");
+  EXPECT_EQ(Spelled(Open("bucket,key,size\n0,x,1\n1,x,1\n",
+                         {.columns = *ParseColumnChoices("time=bucket")})),
+            "0 a 1; 1 a 1");
+}
+
+TEST_F(Reading, IgnoredColumnsAreNamed) {
+  const auto trace = Open("time,host,key,size,object_size,\n0,p,x,1,9,\n");
+  ASSERT_OK(trace);
+  EXPECT_EQ(Noted(*trace, "ignored ('host,object_size')"), 1U);
+  EXPECT_TRUE(Open("time,key,object_size\n0,x,1\n")->summary().notes.empty());
+}
+
+TEST_F(Reading, RequestsOtherThanGetsAreSkippedAndBlockWritesAreNoted) {
+  const auto trace = Open(
+      "time,key,size,op\n0,x,1,GET\n1,x,2,PUT\n2,x,,delete\n3,x,-,HeadObject\n"
+      "4,x,5,REST.COPY.OBJECT\n5,x,6,header\n6,x,7,POSTINGS\n7,x,8,Write\n8,x,9,\n");
+  ASSERT_OK(trace);
+  EXPECT_EQ(Spelled(trace), "0 a 1; 5 a 6; 6 a 7; 7 a 8; 8 a 9");
+  EXPECT_EQ(Noted(*trace, "PUT, DELETE"), 4U);
+  EXPECT_EQ(Noted(*trace, "counted as reads"), 1U);
+  EXPECT_EQ(
+      Spelled(Open("time,key,size,op\n0,x,1,PUT\n", {.columns = *ParseColumnChoices("op=-")})),
+      "0 a 1");
+}
+
 TEST(Times, AreExactToTheNanosecond) {
   EXPECT_EQ(*ParseTime("1700000000.123456789", 1s), Instant(1700000000123456789ns));
   EXPECT_EQ(*ParseTime("1.5", 24h), Instant(36h));
