@@ -28,6 +28,7 @@ struct SimulateArgs {
   std::vector<std::uint64_t> capacities;
   std::string eviction;
   std::uint64_t ram_in_front = 0;
+  bool disk_rent_given = false;
   bool from_half = false;
   std::optional<Duration> from_start;
   std::string model;
@@ -129,10 +130,12 @@ Result<sim::Findings> Advise(const SimulateArgs& args, sim::Simulator& simulator
   const sim::Conditions& conditions = simulator.conditions();
   std::optional<Rent> disk_rent;
   if (!args.input.rent && !conditions.miss_cost && !simulator.trace().summary().has_costs) {
-    const Rent given = conditions.prices.disk_rent;
-    disk_rent = given > Rent{} ? given : sim::kVolumeRent;
+    disk_rent = args.disk_rent_given ? conditions.prices.disk_rent : sim::kVolumeRent;
   }
-  return sim::Advise(simulator, args.rent(), disk_rent);
+  return sim::Advise(simulator, {.ram_rent = args.rent(),
+                                 .disk_rent = disk_rent,
+                                 .eviction = args.eviction,
+                                 .model_file = args.model});
 }
 
 sim::Findings Tabulate(const std::vector<Outcome>& outcomes, const trace::Summary& summary) {
@@ -174,6 +177,7 @@ Result<void> Simulate(SimulateArgs& args) {
   EBB_TRY(LoadModel(args));
 
   sim::Conditions& conditions = args.input.conditions;
+  conditions.whole_pages = args.wants_advice();
   std::optional<sim::Replay> sole;
   trace::Consumer feed;
   if (const auto candidate = SoleCandidate(args, *policies)) {
@@ -224,6 +228,17 @@ Result<void> Simulate(SimulateArgs& args) {
   return WriteReport(args, simulator, *findings, *policies);
 }
 
+// A recommendation tells a disk that is said to be free from one whose rent was not given.
+void WatchDiskRent(SimulateArgs& args, Flag& flag) {
+  flag.help += fmt::format(" (default: {}, or {:g} for a recommendation)", flag.fallback,
+                           sim::kVolumeRent.usd_per_gib_hour);
+  flag.fallback.clear();
+  flag.set = [&args, set = flag.set](std::string_view text) {
+    args.disk_rent_given = true;
+    return set(text);
+  };
+}
+
 }  // namespace
 
 Command SimulateCommand() {
@@ -244,7 +259,7 @@ Command SimulateCommand() {
        .repeatable = true},
       {"--eviction",
        "POLICY",
-       "For elastic policies that name none, if not lru",
+       "For elastic policies that name none, if not lru; a recommendation tries no other",
        Into(args->eviction),
        "",
        {"lru", "gdsf", "s3fifo"}},
@@ -255,6 +270,7 @@ Command SimulateCommand() {
       {"--json", "", "Print the results as JSON", Into(args->json)},
       {"--report", "FILE", "Also write an HTML page with charts", Into(args->report)}};
   args->input.AddCostFlags(flags);
+  WatchDiskRent(*args, *std::ranges::find(flags, "--disk-rent", &Flag::name));
   args->input.AddFormatFlags(flags);
   flags.insert(flags.end(),
                {{"--measure-from", "WHEN",

@@ -59,6 +59,8 @@ struct Conditions {
   Window window{};
   std::uint64_t seed = 1;
   std::string model{};  // For `learned` to start from.
+  // Whether a request with no offset takes up whole pages, as on the server, or just its size.
+  bool whole_pages = false;
 };
 
 // Over the window.
@@ -66,6 +68,9 @@ struct Outcome {
   Candidate candidate;
   std::uint64_t requests = 0;
   std::uint64_t misses = 0;  // Requests that needed the origin.
+  // Hits that read a whole object, or may have. The server sends a HEAD for each, unless it trusts
+  // the object. No cost here includes those.
+  std::uint64_t whole_hits = 0;
   std::uint64_t gets = 0;
   std::uint64_t miss_bytes = 0;
   double seconds = 0;

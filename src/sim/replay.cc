@@ -132,14 +132,16 @@ void Replay::ReadPages(std::span<const Request> requests) {
   const Prices prices = PricesFor({});
   const Money per_byte = policy::TransferCost(prices, 1);
   const Money per_request = policy::RequestCost(prices);
+  const bool whole_pages = conditions_->whole_pages;
 
   accesses_.resize(requests.size());
   for (std::size_t i = 0; i < requests.size(); ++i) {
     const Request& request = requests[i];
     policy::Access& access = accesses_[i];
     access.key = trace::CombineKeys(request.key, request.size);
-    access.size = request.size;
-    access.miss_cost = request.has_cost ? request.cost : per_request + per_byte * Real(access.size);
+    access.size = whole_pages ? InWholePages(request.size) : request.size;
+    access.miss_cost =
+        request.has_cost ? request.cost : per_request + per_byte * Real(request.size);
     access.operation = request.operation;
     access.now = request.time;
   }
@@ -152,6 +154,7 @@ void Replay::ReadPages(std::span<const Request> requests) {
     keeper_->ReadAll(accesses_, std::span(hits).first(requests.size()));
   }
   std::uint64_t misses = 0;
+  std::uint64_t whole_hits = 0;
   std::uint64_t miss_bytes = 0;
   std::uint64_t priced_misses = 0;  // Those with no cost of their own.
   std::uint64_t priced_bytes = 0;
@@ -159,6 +162,7 @@ void Replay::ReadPages(std::span<const Request> requests) {
     const Request& request = requests[i];
     const auto missed = static_cast<std::uint64_t>(!hits[i]);  // A branch would guess wrong.
     misses += missed;
+    whole_hits += (1 - missed) * static_cast<std::uint64_t>(!request.partial);
     miss_bytes += missed * request.size;
     if (request.has_cost) {
       outcome_.origin += request.cost * Real(missed);
@@ -168,6 +172,7 @@ void Replay::ReadPages(std::span<const Request> requests) {
     }
   }
   outcome_.misses += misses;
+  outcome_.whole_hits += whole_hits;
   outcome_.gets += misses;
   outcome_.miss_bytes += miss_bytes;
   Charge(prices, priced_misses, priced_bytes);
@@ -220,6 +225,8 @@ void Replay::ReadBlocks(const Request& request) {
     // The likely footer rides on a GET that is needed anyway, or is not fetched.
     std::erase_if(plan, [&](policy::BlockSpan span) { return span.end <= asked.first; });
     ++outcome_.misses;
+  } else if (static_cast<Operation>(operation) == Operation::kWhole) {
+    ++outcome_.whole_hits;
   }
   // The blocks that are held come first, so that the new ones do not evict them unread.
   auto fetch = plan.begin();

@@ -28,6 +28,7 @@ struct Request {
   std::uint8_t operation = 0;
   bool has_offset = false;  // The same for every request of a trace.
   bool has_cost = false;
+  bool partial = false;  // Whether the trace says, other than by offsets, that this is a range.
 };
 
 // Takes the next requests. The span lasts for the call.

@@ -97,7 +97,8 @@ Result<void> ReadLogLine(std::string_view rest, Sink& sink) {
   Request& request = sink.Begin();
   request = {.time = *time,
              .size = *size,
-             .operation = static_cast<std::uint8_t>(whole ? Operation::kWhole : Operation::kRange)};
+             .operation = static_cast<std::uint8_t>(whole ? Operation::kWhole : Operation::kRange),
+             .partial = !whole};
   for (const std::string_view part : {start.bucket, key, version, object_size}) {
     request.key = CombineKeys(request.key, std::hash<std::string_view>()(part));
   }

@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "ebbcache/options.h"
 #include "trace/cells.h"
 #include "trace/csv_rows.h"
 #include "trace/formats.h"
@@ -123,7 +124,11 @@ class TableReader {
       EBB_TRY(bytes(kObjectSize, request.object_size));
     }
     if (has(kCost)) EBB_TRY(store(kCost, ParseMoney(Plain(cell(kCost))), request.cost));
-    if (has(kOperation)) request.operation = sink_.OperationNamed(cell(kOperation));
+    if (has(kOperation)) {
+      request.operation = sink_.OperationNamed(cell(kOperation));
+      request.partial = request.operation < kOperationNames.size() &&
+                        request.operation != static_cast<std::uint8_t>(Operation::kWhole);
+    }
     return {};
   }
 
@@ -145,7 +150,8 @@ class TableReader {
     request = {.time = Instant(Duration(ticks * 100)),
                .key = CombineKeys(CombineKeys(hash(cells[1]), hash(cells[2])), *offset),
                .size = *size,
-               .operation = sink_.OperationNamed(cells[3])};
+               .operation = sink_.OperationNamed(cells[3]),
+               .partial = true};
     return {};
   }
 

@@ -1,6 +1,7 @@
 // `ebbcache simulate` and `ebbcache train` as a user runs them.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <sstream>
 #include <string>
 
@@ -49,15 +50,64 @@ TEST_F(Simulate, PrintsJsonWithAResultForEachPolicyAndCapacity) {
 }
 
 TEST_F(Simulate, RecommendsFlagsThatServeAccepts) {
-  const std::string advice = Output({"simulate", Minutes(300, 20), "--prices", "cross-region"});
+  const std::string model = PathOf("reads.model");
+  Output({"train", Minutes(300, 20), "--prices", "cross-region", "--output", model});
+  const std::string advice =
+      Output({"simulate", Minutes(300, 20), "--prices", "cross-region", "--ram-rent", "0.1",
+              "--eviction", "s3fifo", "--blocks", "64KiB", "--model", model});
+  EXPECT_TRUE(Says(advice, "--model " + model + " --eviction s3fifo --blocks 64KiB,64KiB,64KiB"));
+  EXPECT_FALSE(Says(advice, "lru") || Says(advice, "gdsf")) << advice;
   EXPECT_TRUE(Says(advice, "a month against $17.50 with no cache"));
   const std::string start = "ebbcache serve --origin aws";
   ASSERT_TRUE(Says(advice, start));
   std::istringstream flags(advice.substr(advice.find(start) + start.size()));
   Words more;
-  for (std::string word; flags >> word;) more.push_back(word);
+  for (std::string word; flags >> word;) std::erase(more.emplace_back(word), '\'');
   Program serve(ServeWords(folder.path(), more), KeyVariables("id", "secret"));
   EXPECT_NE(serve.port(), 0) << serve.err();
+}
+
+TEST_F(Simulate, AdviceForWholeObjectsNamesTrustAndTheBillWithoutIt) {
+  // 100 GETs of 5 objects in a thousandth of a month, at $1 each. Without trust, all are billed.
+  const auto advice_for = [&](int object_size) {
+    std::string text = "time,key,size,offset,object_size\n";
+    for (int i = 0; i < 100; ++i) {
+      text += fmt::format("{},{},1000,0,{}\n", i == 99 ? 2628 : i, i % 5, object_size);
+    }
+    std::string advice = Output({"simulate", File("t.csv", text), "--miss-cost", "1"});
+    std::ranges::replace(advice, '\n', ' ');
+    return advice;
+  };
+  const std::string whole = advice_for(1000);
+  EXPECT_TRUE(Says(whole, "for $5000.00 a month against $100000.00 with no cache"));
+  EXPECT_TRUE(Says(whole, "These figures need --trust"));
+  EXPECT_TRUE(Says(whole, "the bill is $100000.00 a month, so the cache does not pay for itself"));
+  EXPECT_TRUE(Says(whole, " --trust 'BUCKET/PREFIX*=forever'"));
+  EXPECT_FALSE(Says(advice_for(2000), "--trust"));
+}
+
+TEST_F(Simulate, OnlyAdviceChargesTinyObjectsWholePages) {
+  std::string text;
+  for (int i = 0; i < 12000; ++i) text += fmt::format("{}e-2,{},200\n", i, i % 4000);
+  const std::string trace = File("tiny.csv", text);
+  const std::string advice = Output({"simulate", trace});
+  EXPECT_TRUE(Says(advice, "  16 MiB  ")) << "4,000 pages of 4 KiB";
+  EXPECT_FALSE(Says(advice, "--ram 1MiB"));
+  EXPECT_TRUE(Says(Output({"simulate", trace, "--policy", "lru", "--capacity", "1MiB", "--json"}),
+                   R"("misses": 4000,)"));
+}
+
+TEST_F(Simulate, AFreeDiskIsAsSmallAsSavesTheMost) {
+  // Three objects of 1 GiB are read again a day later, and then 60 others once.
+  std::string text;
+  for (int i = 0; i < 66; ++i) text += fmt::format("{},{},1GiB\n", i * 28800, i < 6 ? i % 3 : i);
+  const std::string trace = File("t.csv", text);
+  EXPECT_TRUE(Says(Output({"simulate", trace}), "disk at $0.00011 a GiB-hour"));
+  const std::string advice =
+      Output({"simulate", trace, "--disk-rent", "0", "--prices", "internet"});
+  EXPECT_TRUE(Says(advice, "disk at $0 a GiB-hour"));
+  EXPECT_TRUE(Says(advice, "The disk is free"));
+  EXPECT_TRUE(Says(advice, "--disk 4GiB"));
 }
 
 TEST_F(Simulate, StartsFromTheModelThatTrainSaves) {

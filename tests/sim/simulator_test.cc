@@ -188,6 +188,29 @@ TEST_F(Simulating, LayoutsAreComparedInGetsBytesDiskAndInodes) {
   EXPECT_EQ(figures(layouts->sparse_files), figures({3, 288_KiB, 288_KiB, 1}));
 }
 
+TEST_F(Simulating, HitsAreWholeUnlessTheTraceShowsThemToBeRanges) {
+  const auto whole_hits = [&](std::string_view text) {
+    return Run(text, Named("lru", 1_GiB)).whole_hits;
+  };
+  EXPECT_EQ(whole_hits("0,x,5\n1,x,5\n2,x,5\n"), 2U);
+  EXPECT_EQ(whole_hits("time,key,size,op\n0,x,5,GET\n1,x,5,GET\n2,x,5,range\n"), 1U);
+  EXPECT_EQ(whole_hits(kRanges), 0U);
+  EXPECT_EQ(whole_hits("time,key,size,offset,object_size\n0,x,5,0,5\n1,x,5,0,5\n2,x,4,0,5\n"), 1U);
+  const auto logged = [](int sent) {
+    return fmt::format(
+        "o b [01/Mar/2024:10:00:01 +0000] ip arn ID REST.GET.OBJECT k \"GET /k\" 200 - {} 9 1\n",
+        sent);
+  };
+  EXPECT_EQ(whole_hits(logged(9) + logged(9) + logged(5) + logged(5) + logged(5)), 1U);
+}
+
+TEST_F(Simulating, WholePagesRaiseTheRentButNotTheBytesFetched) {
+  conditions.whole_pages = true;
+  const Outcome outcome = Run("0,x,200\n1,x,200\n", Named("breakeven"));
+  EXPECT_DOUBLE_EQ(outcome.byte_seconds, 4_KiB);
+  EXPECT_EQ(outcome.miss_bytes, 200U);
+}
+
 // For an hour a day, 1,000 objects of 1 MiB are each read this often.
 std::string DailyBursts(int reads) {
   std::string text;
@@ -202,24 +225,25 @@ std::string DailyBursts(int reads) {
 TEST_F(Simulating, AdviceIsElasticForBurstsAndNothingWithoutReuse) {
   conditions = {.prices = *Prices::Named("cross-region")};
   Simulator bursts = Load(DailyBursts(4));
-  const auto advice = Advise(bursts, Rent{0.01}, std::nullopt);
+  const auto advice = Advise(bursts, {.ram_rent = Rent{0.01}});
   ASSERT_OK(advice);
-  EXPECT_TRUE(advice->advice.back().starts_with("Recommendation: elastic RAM")) << AsText(*advice);
+  EXPECT_TRUE(advice->advice.at(1).starts_with("Recommendation: elastic RAM")) << AsText(*advice);
   EXPECT_NE(advice->command.find("--ram 1GiB --disk 0"), std::string::npos) << advice->command;
-  EXPECT_TRUE(advice->command.ends_with("--ram-rent 0.01 --transfer-price 0.02"));
+  EXPECT_NE(advice->command.find("--ram-rent 0.01 --transfer-price 0.02"), std::string::npos);
 
-  const auto with_disk = Advise(bursts, Rent{0.01}, kVolumeRent);
+  const auto with_disk = Advise(bursts, {Rent{0.01}, kVolumeRent});
   EXPECT_NE(with_disk->command.find("--disk 1GiB"), std::string::npos) << AsText(*with_disk);
 
   Simulator once = Load(DailyBursts(1));
-  EXPECT_TRUE(
-      Advise(once, Rent{0.01}, kVolumeRent)->advice.back().starts_with("Recommendation: no cache"));
+  EXPECT_TRUE(Advise(once, {Rent{0.01}, kVolumeRent})
+                  ->advice.back()
+                  .starts_with("Recommendation: no cache"));
 }
 
 TEST_F(Simulating, AdviceNamesNoCacheTooSmallToHoldABlock) {
   conditions = {};
   Simulator sparse = Load("0,x,100\n9000000,y,100\n");
-  const auto advice = Advise(sparse, Rent{0.01}, std::nullopt);
+  const auto advice = Advise(sparse, {.ram_rent = Rent{0.01}});
   EXPECT_NE(advice->command.find("MiB --disk 0"), std::string::npos) << advice->command;
 }
 
