@@ -48,7 +48,17 @@ struct SimulateArgs {
 Result<void> SetCapacities(SimulateArgs& args, std::string_view text) {
   std::vector<std::string> items;
   EBB_TRY(ListOnto(items)(text));
-  for (const std::string& item : items) EBB_TRY(Onto(args.capacities, ParseSize)(item));
+  for (const std::string& item : items) {
+    EBB_TRY(Onto(args.capacities, ParseSize)(item));
+    if (item.size() > 1 && item[0] == '0' && item[1] >= '0' && item[1] <= '9') {
+      return Error{ErrorCode::kInvalidArgument, Quoted(text) + " has a size " + Quoted(item) +
+                                                    ": commas part sizes, not thousands"};
+    }
+    if (args.capacities.back() == 0) {
+      return Error{ErrorCode::kInvalidArgument,
+                   "a capacity cannot be 0: no cache is --policy none"};
+    }
+  }
   return {};
 }
 
@@ -66,6 +76,23 @@ Result<void> SetMeasureFrom(SimulateArgs& args, std::string_view text) {
     return Error{
         ErrorCode::kInvalidArgument,
         Quoted(text) + " is not half, paper, a time as the trace spells it, or a duration"};
+  }
+  return {};
+}
+
+// Settles what --measure-from left until the trace was known.
+Result<void> PlaceWindow(SimulateArgs& args, const trace::Summary& summary) {
+  sim::Window& window = args.input.conditions.window;
+  if (window.from_time && *window.from_time < summary.first) {
+    return Error{
+        ErrorCode::kInvalidArgument,
+        "--measure-from: that time is " + FormatDuration(summary.first - *window.from_time) +
+            " before the trace starts; a duration after its start needs a unit, as in 90s"};
+  }
+  if (args.from_half) window.from_request = summary.requests / 2;
+  if (args.from_start) {
+    window.from_time = summary.first;
+    window.warm_up = std::min(window.warm_up + *args.from_start, Duration(std::chrono::years(100)));
   }
   return {};
 }
@@ -174,6 +201,10 @@ Result<void> Simulate(SimulateArgs& args) {
   const auto policies = ParsePolicies(args);
   EBB_TRY(policies);
   EBB_TRY(args.input.CheckOutput(args.report));
+  if (AreSameFile(args.report, args.model)) {
+    return Error{ErrorCode::kInvalidArgument,
+                 Quoted(args.report) + " is the model: name another file"};
+  }
   EBB_TRY(LoadModel(args));
 
   sim::Conditions& conditions = args.input.conditions;
@@ -191,12 +222,7 @@ Result<void> Simulate(SimulateArgs& args) {
   EBB_TRY(trace);
   const trace::Summary& summary = trace->summary();
   if (!trace->streamed()) sole.reset();
-  if (args.from_half) conditions.window.from_request = summary.requests / 2;
-  if (args.from_start) {
-    conditions.window.from_time = summary.first;
-    conditions.window.warm_up =
-        std::min(conditions.window.warm_up + *args.from_start, Duration(std::chrono::years(100)));
-  }
+  EBB_TRY(PlaceWindow(args, summary));
   sim::Simulator simulator(*trace, conditions, args.threads, [&](auto done, auto total) {
     if (!progress.Due()) return;
     progress.Show(fmt::format("Simulating: {:.1f} of {} runs", 1.0 * done / summary.requests,

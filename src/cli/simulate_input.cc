@@ -81,6 +81,9 @@ Result<void> TraceInput::CheckOutput(const std::string& output) const {
     return Error{ErrorCode::kNotFound,
                  "cannot write " + Quoted(output) + ": there is no such folder"};
   }
+  if (std::filesystem::is_directory(output, absent)) {
+    return Error{ErrorCode::kInvalidArgument, Quoted(output) + " is a folder: name a file"};
+  }
   for (const std::string& path : paths) {
     if (std::filesystem::equivalent(path, output, absent)) {
       return Error{ErrorCode::kInvalidArgument,
@@ -88,6 +91,16 @@ Result<void> TraceInput::CheckOutput(const std::string& output) const {
     }
   }
   return {};
+}
+
+bool AreSameFile(const std::string& a, const std::string& b) {
+  namespace fs = std::filesystem;
+  if (a.empty() || b.empty()) return false;
+  std::error_code unknown;
+  const auto resolved = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, unknown), unknown);
+  };
+  return fs::equivalent(a, b, unknown) || (resolved(a) == resolved(b) && !unknown);
 }
 
 }  // namespace ebbcache::cli

@@ -20,7 +20,8 @@ struct TraceInput {
 
   // Reads the trace, and says on standard error which rows were skipped or interpreted.
   Result<trace::Trace> Open(ProgressLine& progress, trace::Consumer consume = {}) const;
-  // Fails, before the long work, if `output` is the trace or has no folder. Empty is no output.
+  // Fails, before the long work, if `output` is the trace, is a folder or has none. Empty is no
+  // output.
   Result<void> CheckOutput(const std::string& output) const;
 
   std::vector<std::string> paths;
@@ -28,5 +29,8 @@ struct TraceInput {
   sim::Conditions conditions;
   std::optional<Rent> rent;
 };
+
+// Whether both name one file, which need not exist yet. An empty path names none.
+bool AreSameFile(const std::string& a, const std::string& b);
 
 }  // namespace ebbcache::cli

@@ -26,6 +26,10 @@ Result<void> Train(const TrainArgs& args) {
   }
   EBB_TRY(args.input.CheckOutput(args.model));
   EBB_TRY(args.input.CheckOutput(args.source));
+  if (AreSameFile(args.model, args.source)) {
+    return Error{ErrorCode::kInvalidArgument,
+                 "--output and --export both name " + Quoted(args.model) + ": name two files"};
+  }
   ProgressLine progress;
   const auto trace = args.input.Open(progress);
   EBB_TRY(trace);

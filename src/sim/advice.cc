@@ -210,7 +210,8 @@ Result<Findings> Advise(Simulator& simulator, const AdviceOptions& options) {
   Findings findings{
       .introduction = DescribeTrace(simulator.trace().summary()),
       .tables = {OutcomeTable(title + " a GiB-hour", caches, scale)},
-      .command = ServeCommand(best, prices, simulator.conditions().blocks, options.model_file)};
+      .command = ServeCommand(best, prices, simulator.conditions().blocks, options.model_file),
+      .to_month = scale};
   const Duration measured(static_cast<std::int64_t>(uncached.seconds * 1e9));
   findings.advice.push_back(fmt::format(
       "{}Elastic RAM costs {} {}{}. The month is scaled from {} of requests{}. "

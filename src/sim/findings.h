@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct Findings {
   std::vector<Table> tables{};
   std::vector<std::string> advice{};  // Paragraphs.
   std::string command{};              // The `serve` command that the advice leads to.
+  // If the dollars are a month's: what those of the measured requests were multiplied by.
+  std::optional<double> to_month{};
 };
 
 std::string FormatCount(std::uint64_t count);  // "12,345"

@@ -114,16 +114,18 @@ Result<std::string> Report(Simulator& simulator, const std::string& title, const
     tables.push_back({{"title", table.title}, {"rows", json::value_from(table.rows)}});
   }
   const trace::Summary& summary = simulator.trace().summary();
-  std::string data =
-      json::serialize(json::object{{"title", title},
-                                   {"introduction", findings.introduction},
-                                   {"notes", json::value_from(DescribeNotes(summary))},
-                                   {"tables", tables},
-                                   {"advice", json::value_from(findings.advice)},
-                                   {"command", findings.command},
-                                   {"seconds", Seconds(summary.last - summary.first)},
-                                   {"rent", rent.usd_per_gib_hour},
-                                   {"series", *series}});
+  std::string data = json::serialize(json::object{
+      {"title", title},
+      {"introduction", findings.introduction},
+      {"notes", json::value_from(DescribeNotes(summary))},
+      {"tables", tables},
+      {"advice", json::value_from(findings.advice)},
+      {"command", findings.command},
+      {"seconds", Seconds(summary.last - summary.first)},
+      {"rent", rent.usd_per_gib_hour},
+      {"costScale", findings.to_month.value_or(1)},
+      {"costTitle", findings.to_month ? "Dollars a month" : "Dollars for the measured requests"},
+      {"series", *series}});
   boost::replace_all(data, "<", "\\u003c");  // So that no text ends the script element.
 
   // The data goes in last, so that nothing in it is taken for a place to fill.

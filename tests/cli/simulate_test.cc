@@ -127,6 +127,23 @@ TEST_F(Simulate, RefusesBadInputAndOutputsBeforeItRuns) {
   EXPECT_TRUE(Refuses(Program({"simulate", trace, "--report", trace}), "is the trace"));
   EXPECT_TRUE(Refuses(Program({"simulate", trace, "--report", PathOf("a/b")}), "no such folder"));
   EXPECT_TRUE(Refuses(Program({"train", trace, "--rent", "0"}), "give --rent"));
+  EXPECT_TRUE(Refuses(Program({"simulate", trace, "--report", folder.path()}), "is a folder"));
+  EXPECT_TRUE(Refuses(Program({"simulate", trace, "--report", PathOf("m"), "--model", PathOf("m")}),
+                      "is the model"));
+  EXPECT_TRUE(Refuses(Program({"train", trace, "--output", PathOf("m"), "--export", PathOf("./m")}),
+                      "name two files"));
+  EXPECT_TRUE(Refuses(Program({"simulate", trace, "--capacity", "0"}), "cannot be 0"));
+  EXPECT_TRUE(Refuses(Program({"simulate", trace, "--capacity", "1,000"}), "not thousands"));
+}
+
+TEST_F(Simulate, MeasuresFromNoTimeBeforeTheTraceStarts) {
+  const std::string trace = File("t.csv", "1000,x,1\n1100,x,1\n");
+  const auto from = [&](const std::string& when) -> Words {
+    return {"simulate", trace, "--policy", "opt", "--json", "--measure-from", when};
+  };
+  EXPECT_TRUE(Refuses(Program(from("90")), "before the trace starts"));
+  EXPECT_TRUE(Says(Output(from("90s")), R"("requests": 1,)"));
+  EXPECT_TRUE(Says(Output(from("1000")), R"("requests": 2,)"));
 }
 
 }  // namespace

@@ -247,6 +247,16 @@ TEST_F(Simulating, AdviceNamesNoCacheTooSmallToHoldABlock) {
   EXPECT_NE(advice->command.find("MiB --disk 0"), std::string::npos) << advice->command;
 }
 
+TEST_F(Simulating, TheReportChartsDollarsForThePeriodOfItsTable) {
+  Simulator simulator = Load("0,x,1GiB\n73e2,x,1GiB\n");
+  const auto charts = [&](const Findings& findings, std::string_view words) {
+    return Report(simulator, "", findings, {}, kRent)->find(words) != std::string::npos;
+  };
+  EXPECT_TRUE(charts(*Advise(simulator, {.ram_rent = kRent}),
+                     R"("costScale":3.6E2,"costTitle":"Dollars a month")"));
+  EXPECT_TRUE(charts({}, R"("costScale":1E0,"costTitle":"Dollars for the measured requests")"));
+}
+
 TEST_F(Simulating, TheReportNeedsNoNetworkAndKeepsTextAsText) {
   Simulator simulator = Load(kStory);
   const auto page = Report(simulator, "</script><b>/*CHART_JS*/", {.introduction = "<!--"},
