@@ -115,6 +115,13 @@ TEST_F(Control, EveryPageOfTheListingIsWarmed) {
   EXPECT_TRUE(Says(Run({"status"}), "'s3://lake/other\\x1b'"));
 }
 
+TEST_F(Control, WarmStopsAfter64FailuresInARow) {
+  const std::string bytes = MakeParquetFile({.columns = {"ts"}}).bytes;
+  for (int i = 0; i < 70; ++i) origin.Put("lake", "many/" + std::to_string(i) + ".parquet", bytes);
+  EXPECT_TRUE(Says(Run({"warm", "s3://lake/many/", "--columns", "tz", "--jobs", "1"}),
+                   "64 of 70 objects failed, and 6 were not tried"));
+}
+
 TEST_F(Control, AMistakeIsNamedInOneLine) {
   const auto warm = [&](const Words& words, const Words& variables) {
     Words all{"warm", "--endpoint", UrlOf(serve)};

@@ -31,6 +31,18 @@ struct Serve : ::testing::Test {
   MockS3 origin;
 };
 
+// The help shows the very text that an absent flag is set to, so no fixed port need be bound.
+TEST_F(Serve, ListensOnLoopbackByDefault) {
+  Program help({"serve", "--help"});
+  ASSERT_EQ(help.Wait(), 0);
+  const auto default_of = [text = help.out()](const std::string& flag) {
+    const std::size_t start = text.find("(default", text.find(flag + " HOST:PORT  "));
+    return text.substr(start, text.find(')', start) - start);
+  };
+  EXPECT_TRUE(Says(default_of("--listen"), " 127.0.0.1:"));
+  EXPECT_TRUE(Says(default_of("--admin"), " 127.0.0.1:"));
+}
+
 TEST_F(Serve, TakesTheOriginsKeyStopsCleanlyAndRestartsWarm) {
   const std::string cache = folder.path() / "cache";
   const std::string trace = folder.path() / "trace";
