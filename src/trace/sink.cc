@@ -25,7 +25,9 @@ void Sink::Note(std::string_view what, std::uint64_t rows) {
 }
 
 std::uint8_t Sink::OperationNamed(std::string_view word) {
-  if (const auto known = spellings_.find(word); known != spellings_.end()) return known->second;
+  for (const auto& [spelling, number] : spellings_) {
+    if (spelling == word) return number;
+  }
   const std::string name = Simplified(word);
   std::size_t number =
       std::ranges::find(kOperationNames, name, Simplified) - kOperationNames.begin();
@@ -43,7 +45,7 @@ std::uint8_t Sink::OperationNamed(std::string_view word) {
     }
   }
   summary_.operations.emplace(number, word);
-  if (spellings_.size() < 256) spellings_.emplace(word, number);
+  if (spellings_.size() < 32) spellings_.emplace_back(word, number);
   return static_cast<std::uint8_t>(number);
 }
 

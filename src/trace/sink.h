@@ -3,10 +3,10 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "trace/request.h"
 
@@ -58,7 +58,7 @@ class Sink {
   std::array<Request, 512> batch_;
   std::size_t filled_ = 0;
   Summary summary_;
-  std::map<std::string, std::uint8_t, std::less<>> spellings_;
+  std::vector<std::pair<std::string, std::uint8_t>> spellings_;  // So few that a scan is fastest.
 };
 
 }  // namespace ebbcache::trace
