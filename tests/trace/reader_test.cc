@@ -79,13 +79,13 @@ TEST_F(Reading, FilesAsPeopleSaveThemGiveTheSameRequests) {
            "\xef\xbb\xbftime,key,size\r\n0,x,1000\r\n\r\n1.5,y,20\r\n,,\r\n3,x,1000\r\n",
            "time,key,size\r0,x,1000\r1.5,y,20\r3,x,1000\r",
            "sep=;\nTime;Key;Size\n0;x;1000\n1,5;y;20\n3;x;1000\n",
-           "Reads in March\n\n SIZE , Object ID ,note, "
-           "Timestamp,\n1000,x,,0,\n20,y,hi,1.5,\n1e3,x,,3,",
+           ("Reads in March\n\n SIZE , Object ID ,note, "
+            "Timestamp,\n1000,x,,0,\n20,y,hi,1.5,\n1e3,x,,3,"),
            "\"time\",\"key\",\"size\"\n0,\"x,\"\"\n\",\"1,000\"\n1.5,y,20.0\n3,\"x,\"\"\n\",1kB\n",
            "# exported\ntime|key|size\n0|x|1000\n# more\ntime|key|size\n1.5|y|20\n3|x|1000\n",
            "time\tkey\tsize\n0\tx\"\t1000\n1.5\ty\t20\n3\tx\"\t1000\n",
-           "Reads, March, all\nSaved 2024-04-01, by, cron "
-           "2\ntime,key,size\n0,x,1000\n1.5,y,20\n3,x,1000",
+           ("Reads, March, all\nSaved 2024-04-01, by, cron "
+            "2\ntime,key,size\n0,x,1000\n1.5,y,20\n3,x,1000"),
            "time,key,size\n3,x,1000\n1.5,y,20\n0,x,1000\n",
            ("time,key,size\n2024-02-29T23:59:59Z,x,1000\n2024-03-01 05:30:00.5+05:30,y,20\n"
             "01/Mar/2024:00:00:02 +0000,x,1000\n"),
