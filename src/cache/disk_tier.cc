@@ -45,7 +45,8 @@ policy::Access DiskTier::AccessTo(const Version& version, std::uint32_t block, P
           .size = size,
           .miss_cost = policy::RefetchCost(core_.options.prices, size, purpose.read_bytes, share),
           .operation = static_cast<std::uint8_t>(purpose.operation),
-          .now = now};
+          .now = now,
+          .block = true};
 }
 
 void DiskTier::Store(Locked& lock, const std::shared_ptr<Fill>& fill) {

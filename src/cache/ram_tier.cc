@@ -52,7 +52,8 @@ policy::Access RamTier::AccessTo(const Version& version, const Block& block, Pur
                               : policy::RefetchCost(prices, size, purpose.read_bytes),
           .operation = static_cast<std::uint8_t>(purpose.operation),
           .now = now,
-          .speculative = block.unread};
+          .speculative = block.unread,
+          .block = true};
 }
 
 void RamTier::Touch(const Version& version, const Block& block, Purpose purpose, Instant now) {

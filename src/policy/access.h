@@ -20,6 +20,7 @@ struct Access {
   Instant now;                 // An instant earlier than one already seen is taken as that one.
   // Nobody has asked for the page yet. Until it is touched, it is evicted before all others.
   bool speculative = false;
+  bool block = false;  // One of an object's, which reads take several at a time.
 };
 
 // The idle time, in nanoseconds, after which the page's rent equals a miss. Requires: rent > 0.

@@ -118,6 +118,7 @@ GapLog::Observation GapLog::Observe(const Access& access, double break_even) {
     Gap& gap = gaps_[record.sample];
     gap.start = access.now;
     gap.unit = static_cast<float>(break_even);
+    gap.set_miss_cost(access.miss_cost);
     gap.tag = place.tag;
     gap.features = seen.features;
     gap.state = Gap::State::kOpen;

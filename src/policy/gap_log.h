@@ -1,7 +1,9 @@
 // Turns accesses into features, and keeps a sample of the reuse gaps that followed them.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -22,11 +24,18 @@ struct Gap {
 
   double AgeAt(Instant now) const { return static_cast<double>((now - start).count()) / unit; }
 
+  float miss_cost() const { return std::bit_cast<float>(std::uint32_t{cost_bits} << 16U); }
+  void set_miss_cost(Money cost) {
+    const auto usd = static_cast<float>(std::clamp(cost.usd, 1e-30, 1e30));
+    cost_bits = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(usd) >> 16U);
+  }
+
   Instant start;
   float unit = 0;    // The page's break-even TTL, in nanoseconds.
   float length = 0;  // In that unit.
   std::uint32_t tag = 0;
   Features features{};
+  std::uint16_t cost_bits = 0;  // The upper half of the miss cost, as a float.
   State state = State::kOpen;
 };
 

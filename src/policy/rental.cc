@@ -22,13 +22,21 @@ class RandomizedRental final : public Rental {
  public:
   explicit RandomizedRental(std::uint64_t seed) : random_(seed) {}
 
-  double Ttl(const Access&, double break_even) override {
-    const double uniform = static_cast<double>(random_() >> 11U) * 0x1p-53;
-    return break_even * std::log1p(uniform * (std::numbers::e - 1));
+  double Ttl(const Access& access, double break_even) override {
+    // A read misses once any of its blocks has expired, so those of one second share a draw.
+    const auto second = std::chrono::floor<std::chrono::seconds>(access.now.time_since_epoch());
+    if (!access.block || second != drawn_in_) {
+      drawn_in_ = second;
+      const double uniform = static_cast<double>(random_() >> 11U) * 0x1p-53;
+      share_ = std::log1p(uniform * (std::numbers::e - 1));
+    }
+    return break_even * share_;
   }
 
  private:
   std::mt19937_64 random_;
+  std::chrono::seconds drawn_in_ = std::chrono::seconds::min();
+  double share_ = 0;
 };
 
 class FixedRental final : public Rental {

@@ -1,6 +1,7 @@
 // Fits a survival tree. Each node estimates the hazard of reuse in each bin from gaps of which many
 // are censored (the Kaplan-Meier estimator, shrunk toward the node's parent). That gives the
-// expected cost of every TTL, and a leaf takes the least.
+// expected cost of every TTL, and a leaf takes the least. A gap counts in proportion to its miss
+// cost, or else the many cheap blocks of a long read would decide for the few dear ones.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -42,6 +43,7 @@ struct Row {
   bool settled;          // It began a break-even or more ago, and was followed that long.
   std::uint16_t period;  // When it began, in steps of about kPeriod, modulo kPeriods.
   float position;        // How far through the bin.
+  float weight;          // In proportion to its miss cost. A node's rows have a mean of 1.
 };
 
 Row RowOf(const Gap& gap, Instant now) {
@@ -59,7 +61,15 @@ Row RowOf(const Gap& gap, Instant now) {
           static_cast<std::uint8_t>(2 * span + (closed ? 1 : 0)),
           age >= 1,
           static_cast<std::uint16_t>(period % kPeriods),
-          static_cast<float>(position)};
+          static_cast<float>(position),
+          gap.miss_cost()};
+}
+
+void NormaliseWeights(std::span<Row> rows) {
+  double sum = 0;
+  for (const Row& row : rows) sum += row.weight;
+  const double scale = static_cast<double>(rows.size()) / sum;
+  for (Row& row : rows) row.weight = std::max(static_cast<float>(row.weight * scale), 1e-9F);
 }
 
 struct Survival {
@@ -93,8 +103,8 @@ Survival Estimate(std::span<const Row> rows, const Survival& parent, double pare
   std::array<std::array<double, 2>, kBinCount + 1> count{};
   std::array<std::array<double, 2>, kBinCount + 1> positions{};
   for (const Row& row : rows) {
-    count[row.bin][row.outcome % 2] += 1;
-    positions[row.bin][row.outcome % 2] += row.position;
+    count[row.bin][row.outcome % 2] += row.weight;
+    positions[row.bin][row.outcome % 2] += row.weight * row.position;
   }
   Survival survival{};
   double at_risk = count[kBinCount][0] + count[kBinCount][1];
@@ -164,10 +174,14 @@ float Purity(const Outcomes& outcomes, const SpanValues& parent_hazard) {
 
 std::optional<Tree::Node> BestSplit(std::span<const Row> rows) {
   std::vector<std::array<Outcomes, kLastCode + 1>> by_code(kFeatureCount);
+  std::array<std::array<std::uint32_t, kLastCode + 1>, kFeatureCount> rows_by_code{};
   Outcomes all{};
   for (const Row& row : rows) {
-    all[row.outcome] += 1;
-    for (std::size_t f = 0; f < kFeatureCount; ++f) by_code[f][row.features[f]][row.outcome] += 1;
+    all[row.outcome] += row.weight;
+    for (std::size_t f = 0; f < kFeatureCount; ++f) {
+      by_code[f][row.features[f]][row.outcome] += row.weight;
+      ++rows_by_code[f][row.features[f]];
+    }
   }
   SpanValues hazard = AtRisk(all).first;
   for (std::size_t span = 0; span < kSpans; ++span) {
@@ -178,16 +192,18 @@ std::optional<Tree::Node> BestSplit(std::span<const Row> rows) {
   float best_purity = Purity(all, hazard) + kLeastGain;
   for (std::size_t f = 0; f < kFeatureCount; ++f) {
     Outcomes yes{};
+    std::size_t count = 0;
     for (Code code = 0; code < kLastCode; ++code) {
       const Outcomes& here = by_code[f][code];
-      if (here == Outcomes{}) continue;
+      if (rows_by_code[f][code] == 0) continue;
       if (f == kOperation) yes = {};
+      count = (f == kOperation ? 0 : count) + rows_by_code[f][code];
       Outcomes no{};
       for (std::size_t i = 0; i < all.size(); ++i) {
         yes[i] += here[i];
-        no[i] = all[i] - yes[i];
+        no[i] = std::max(all[i] - yes[i], 0.0F);
       }
-      const auto count = static_cast<std::size_t>(AtRisk(yes).second);
+
       if (std::min(count, rows.size() - count) < kSmallestLeaf) continue;
       if (const float purity = Purity(yes, hazard) + Purity(no, hazard); purity > best_purity) {
         best_purity = purity;
@@ -199,6 +215,7 @@ std::optional<Tree::Node> BestSplit(std::span<const Row> rows) {
 }
 
 void GrowNode(Tree& tree, std::size_t i, std::span<Row> rows, const Survival& parent) {
+  NormaliseWeights(rows);
   const Survival survival =
       i == 1 ? Estimate(rows, parent, 2, 0)
              : Estimate(rows, parent, kParentGaps, kParentPeriods * Crowding(rows));

@@ -209,7 +209,8 @@ void Replay::ReadBlocks(const Request& request) {
             .size = size,
             .miss_cost = policy::RefetchCost(prices, size, range.length),
             .operation = operation,
-            .now = request.time};
+            .now = request.time,
+            .block = true};
   };
   const auto held = [&](std::uint32_t block) {
     const policy::Access access = access_to(block);

@@ -8,6 +8,7 @@
 #include <set>
 #include <thread>
 
+#include "policy/gap_log.h"
 #include "policy/page_history.h"
 #include "policy/predictor.h"
 #include "policy/shadow_bills.h"
@@ -50,6 +51,17 @@ std::string ModelOf(const Workload& reads) {
 TEST(Learned, IsBreakEvenUntilItHasWatchedGapsForThatLong) {
   BilledTier cache("learned");
   for (const Access& access : Pages(20'000, 0, 0.99, 1, 0)) ASSERT_EQ(cache.TtlAfter(access), 1);
+}
+
+TEST(Learned, AFewDearPagesOutweighManyCheapOnesThatLookTheSame) {
+  std::vector<Gap> gaps(1000, {.unit = 1e9});
+  for (std::size_t i = 0; i < gaps.size(); ++i) {
+    const bool dear = i % 10 == 0;
+    gaps[i].set_miss_cost({dear ? 100.0 : 1.0});
+    gaps[i].length = 0.3F;
+    gaps[i].state = dear ? Gap::State::kClosed : Gap::State::kOpen;
+  }
+  EXPECT_GE(TtlOf(Predictor(Tree::Fit(gaps, testing::AtSecond(10))).Predict({})), 0.3);
 }
 
 TEST(Learned, DropsAScanAtOnce) {

@@ -293,6 +293,18 @@ TEST(Rental, BreakEvenCostsAtMostTwiceTheOptimum) {
   EXPECT_LE(worst, 2 + 1e-9);
 }
 
+TEST(Rental, RandomizedGivesTheBlocksOfOneReadOneDraw) {
+  BilledTier tier({.rent = kUnitRent, .rental = "randomized"});
+  const auto ttl_of_block = [&](std::uint64_t key, double seconds) {
+    Access access = PageRead(key, seconds);
+    access.block = true;
+    return tier.TtlAfter(access);
+  };
+  const double first = ttl_of_block(1, 10);
+  EXPECT_EQ(ttl_of_block(2, 10), first);
+  EXPECT_NE(ttl_of_block(3, 20), first);
+}
+
 TEST(Rental, RandomizedCostsEOverEMinusOneTimesTheOptimumAtEveryGap) {
   constexpr double kBound = std::numbers::e / (std::numbers::e - 1);
   for (const double gap : {0.2, 0.5, 0.99, 1.01, 10.0}) {
