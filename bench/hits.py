@@ -5,9 +5,10 @@ import statistics
 import subprocess
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import ContextManager
 
 from bench.context import Context, progress, random_objects, running
 from bench.harness.cache import Cache
@@ -40,9 +41,10 @@ def read_all(server: Server, times: int = 1) -> None:
     Script(server, data(), in_pieces(whole_objects(data()), 8 * MIB) * times).run(1)
 
 
-def filled(context: Context, systems: list[str], *flags: str) -> Iterator[tuple[str, Server]]:
-    """Runs each system in turn, holding all the data. Fails if it then asks the origin."""
-    with Origin(context.home("origin"), data(), 0, 0) as origin:
+@contextmanager
+def filled(context: Context, systems: list[str], *flags: str) -> Iterator[dict[str, Server]]:
+    """Runs the systems side by side, each holding all the data. Fails if one asks the origin."""
+    with Origin(context.home("origin"), data(), 0, 0) as origin, ExitStack() as stack:
         makers: dict[str, Callable[[Path], Server]] = {
             **{name: partial(Nginx, origin=origin, objects=NGINX[name]) for name in NGINX},
             "varnish": lambda home: Varnish(home, origin),
@@ -50,17 +52,18 @@ def filled(context: Context, systems: list[str], *flags: str) -> Iterator[tuple[
             "bare sendfile": lambda home: Origin(home, data(), 0, 0, logged=False),
             "ebbcache": lambda _: context.ebbcache(origin, "--trust", "*=forever", "--threads", "1",
                                                    *flags)}
-        for system in filter(context.wants, systems):
-            with running(makers[system](context.home("peer"))) as server:
-                read_all(server)
-                origin.traffic()
-                if isinstance(server, Cache):
-                    server.settle()
-                os.sync()
-                server.pin([min(os.sched_getaffinity(0))])
-                yield system, server
-                if missed := origin.traffic().gets:
-                    raise Failure(f"{system} sent {len(missed)} GETs to the origin while timed")
+        servers = {system: stack.enter_context(running(makers[system](context.home("peer"))))
+                   for system in filter(context.wants, systems)}
+        for server in servers.values():
+            read_all(server)
+            if isinstance(server, Cache):
+                server.settle()
+            server.pin([min(os.sched_getaffinity(0))])
+        os.sync()
+        origin.traffic()
+        yield servers
+        if missed := origin.traffic().gets:
+            raise Failure(f"the origin had {len(missed)} GETs while hits were timed")
 
 
 def script(server: Server, size: int, keep_alive: bool = True) -> Script:
@@ -72,6 +75,33 @@ def repeat(context: Context, load: Script, connections: int = CONNECTIONS,
            rate: float = 0) -> list[Outcome]:
     return [load.run(connections, context.options.seconds, rate)
             for _ in range(context.options.runs)]
+
+
+def by_turns(context: Context, servers: dict[str, Server], size: int, keep_alive: bool = True,
+             connections: int = CONNECTIONS, rate: float = 0,
+             around: Callable[[Server], ContextManager[None]] = lambda _: nullcontext(),
+             ) -> dict[str, list[Outcome]]:
+    """One run of each server, then the next of each, so that a noisy minute falls on all alike."""
+    loads = {system: script(server, size, keep_alive) for system, server in servers.items()}
+    runs: dict[str, list[Outcome]] = {system: [] for system in servers}
+    for system in list(servers) * context.options.runs:
+        with around(servers[system]):
+            runs[system].append(loads[system].run(connections, context.options.seconds, rate))
+    for system, outcomes in runs.items():
+        progress(f"{system}, {size // KIB} KiB: {cpu_us(outcomes):.1f} µs, "
+                 f"{per_second(outcomes):,.0f} a second")
+    return runs
+
+
+def table_of(title: str, figures: dict[str, dict[str, float]]) -> Table:
+    """From each column's figure for each server."""
+    return Table(title, [{"Server": system, **{name: figures[name][system] for name in figures}}
+                         for system in next(iter(figures.values()))], plotted=list(figures))
+
+
+def each(figure: Callable[[list[Outcome]], float],
+         runs: dict[str, list[Outcome]]) -> dict[str, float]:
+    return {system: figure(outcomes) for system, outcomes in runs.items()}
 
 
 def cpu_us(runs: list[Outcome]) -> float:
@@ -101,19 +131,14 @@ def add_ratios(table: Table, higher_is_better: bool = False) -> None:
 def ram(context: Context) -> Table:
     """server CPU for a RAM hit of each size, beside nginx, Varnish, rclone and bare sendfile"""
     sizes = context.options.sizes or list(SIZES)
-    table = Table("Server CPU for a RAM hit, µs", plotted=sizes)
-    for system, server in filled(context, [*FOR_RAM, "varnish", "rclone", "ebbcache",
-                                           "bare sendfile"], *IN_RAM):
-        row: dict[str, Cell] = {"Server": system}
-        if isinstance(server, Cache):
-            read_all(server, 18)  # It moves hot bytes into huge pages, where nginx's are already.
-        for size in sizes:
-            runs = repeat(context, script(server, SIZES[size]))
-            row[size] = cpu_us(runs)
-            progress(f"{system} {size}: {cpu_us(runs):.1f} µs, {per_second(runs):,.0f} a second")
-        if isinstance(server, Cache) and (from_disk := server.stats()["bytes_from_disk"]):
+    systems = [*FOR_RAM, "varnish", "rclone", "ebbcache", "bare sendfile"]
+    with filled(context, systems, *IN_RAM) as servers:
+        if cache := servers.get("ebbcache"):
+            read_all(cache, 18)  # It moves hot bytes into huge pages, where nginx's are already.
+        table = table_of("Server CPU for a RAM hit, µs", {
+            size: each(cpu_us, by_turns(context, servers, SIZES[size])) for size in sizes})
+        if isinstance(cache, Cache) and (from_disk := cache.stats()["bytes_from_disk"]):
             table.notes.append(f"ebbcache read {from_disk / MIB:.0f} MiB of these from its disk.")
-        table.rows.append(row)
     add_ratios(table)
     return table
 
@@ -121,21 +146,17 @@ def ram(context: Context) -> Table:
 def connections(context: Context) -> Table:
     """p99 at half of nginx's peak, a new connection per request, and 1,000 connections"""
     size = (context.options.sizes or ["4KiB"])[0]
-    table = Table(f"RAM hits of {size} under other loads")
-    peak = max((per_second(repeat(context, script(server, SIZES[size])))
-                for _, server in filled(context, FOR_SMALL)), default=0)
-    for system, server in filled(context, [*FOR_SMALL, "varnish", "ebbcache"], *IN_RAM):
-        load = script(server, SIZES[size])
-        peak = peak or per_second(repeat(context, load))
-        fresh = repeat(context, script(server, SIZES[size], keep_alive=False))
-        crowd = repeat(context, load, 1000)
-        table.rows.append({
-            "Server": system, "p99 µs, half load": p99_us(repeat(context, load, rate=peak / 2)),
-            "CPU µs, new connections": cpu_us(fresh), "CPU µs, 1,000 connections": cpu_us(crowd),
-            "p99 µs, 1,000 connections": p99_us(crowd)})
-        progress(str(table.rows[-1]))
-    table.plotted = list(table.rows[0])[1:]
-    table.notes.append(f"Half load is {peak / 2:,.0f} requests a second.")
+    with filled(context, [*FOR_SMALL, "varnish", "ebbcache"], *IN_RAM) as servers:
+        run = partial(by_turns, context, servers, SIZES[size])
+        peaks = each(per_second, run())
+        half = max([peaks[name] for name in peaks if name in NGINX] or peaks.values()) / 2
+        crowd = run(connections=1000)
+        table = table_of(f"RAM hits of {size} under other loads", {
+            "p99 µs, half load": each(p99_us, run(rate=half)),
+            "CPU µs, new connections": each(cpu_us, run(keep_alive=False)),
+            "CPU µs, 1,000 connections": each(cpu_us, crowd),
+            "p99 µs, 1,000 connections": each(p99_us, crowd)})
+    table.notes.append(f"Half load is {half:,.0f} requests a second.")
     add_ratios(table)
     return table
 
@@ -175,15 +196,17 @@ def fio_mib_per_second(context: Context, size: int) -> float:
 def disk(context: Context) -> Table:
     """hits with --ram 0, beside nginx kept out of the page cache and fio with direct I/O"""
     sizes = context.options.sizes or ["64KiB", "1MiB"]
-    table = Table("Disk hits, MiB/s", plotted=sizes)
-    for system, server in filled(context, [*FOR_DISK, "ebbcache"], "--ram", "0"):
-        row: dict[str, Cell] = {"Server": system}
-        with page_cache_dropped(server.cache_dir) if system in NGINX else nullcontext():
-            for size in sizes:
-                runs = repeat(context, script(server, SIZES[size]))
-                row[size] = per_second(runs) * SIZES[size] / MIB
-                progress(f"{system} {size}: {row[size]:.0f} MiB/s, {cpu_us(runs):.0f} µs of CPU")
-        table.rows.append(row)
+
+    def capped(server: Server) -> ContextManager[None]:
+        return page_cache_dropped(server.cache_dir) if isinstance(server, Nginx) else nullcontext()
+
+    def mib_per_second(runs: list[Outcome]) -> float:
+        return statistics.median(run.bytes / run.seconds for run in runs) / MIB
+
+    with filled(context, [*FOR_DISK, "ebbcache"], "--ram", "0") as servers:
+        table = table_of("Disk hits, MiB/s", {
+            size: each(mib_per_second, by_turns(context, servers, SIZES[size], around=capped))
+            for size in sizes})
     if context.wants("fio"):
         table.rows.append({"Server": "fio", **{
             size: statistics.median(fio_mib_per_second(context, SIZES[size])
