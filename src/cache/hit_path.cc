@@ -46,6 +46,7 @@ std::optional<Reader> Core::TryOpenReader(const ReadRequest& request) {
     if (entry == nullptr) return std::nullopt;
     reply.info = entry->activity->info;
     reply.version = entry->version;
+    ram.file().Prefetch({bytes.offset, bytes.size});
     full = LogHit(lane, *entry, reply.selection, now);
   }
   if (full) const Locked replay(*this, Locked::Hits::kGoOn);

@@ -14,10 +14,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(ebbcache ${sources})
 ebb_configure(ebbcache)
 target_include_directories(ebbcache PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-set_source_files_properties(main.cc man_command.cc PROPERTIES COMPILE_DEFINITIONS
-                            EBBCACHE_VERSION="${PROJECT_VERSION}")
-# It runs once, and takes longest to compile.
-set_source_files_properties(flags_parse.cc PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_definitions(ebbcache PRIVATE EBBCACHE_VERSION="${PROJECT_VERSION}")
 set_target_properties(ebbcache PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(ebbcache PRIVATE CLI11::CLI11)
 foreach(folder base policy trace s3 cache sim server)

@@ -62,6 +62,12 @@ const std::byte* MemoryFile::Mapped(ByteRange range) const {
   return mapped_.get() + range.offset;
 }
 
+void MemoryFile::Prefetch(ByteRange range) const {
+  const std::byte* mapped = range.length <= 16_KiB ? Mapped(range) : nullptr;
+  if (mapped == nullptr) return;
+  for (std::uint64_t at = 0; at < range.length; at += 128) __builtin_prefetch(mapped + at);
+}
+
 void MemoryFile::Read(std::uint64_t offset, std::span<std::byte> out) const {
   if (out.empty()) return;
   if (const std::byte* mapped = Mapped({offset, out.size()})) {

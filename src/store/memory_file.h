@@ -54,6 +54,8 @@ class MemoryFile {
   void Read(std::uint64_t offset, std::span<std::byte> out) const;
   // Where Read would find these bytes in the mapping, or null.
   const std::byte* Mapped(ByteRange range) const;
+  // Begins to bring a short range into the processor's cache.
+  void Prefetch(ByteRange range) const;
   // Frees the page tables that Read made for a region that is all holes.
   void Unmap(std::uint64_t start, std::uint64_t size) const;
 
