@@ -81,7 +81,7 @@ std::pair<std::size_t, std::size_t> Core::SendFromRam(Version& version, ByteRang
   Bytes bytes;
   {
     const std::lock_guard state(lane.state);
-    bytes = ram.Find(version, {range.offset, std::min(range.length, 8_MiB)}, true);
+    bytes = ram.Find(version, {range.offset, std::min(range.length, 1_MiB)}, true);
   }
   if (bytes.size == 0) return {0, 0};
   bytes.data = ram.file().Mapped({bytes.offset, bytes.size});

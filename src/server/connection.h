@@ -145,7 +145,7 @@ class Connection final : public EventLoop::Watcher,
  private:
   enum class State : std::uint8_t { kIdle, kHead, kReplying, kFlushing, kLingering };
   // A turn ends after this many bytes, or a request for each kRequestCost of them.
-  static constexpr std::size_t kTurnBytes = 2_MiB;
+  static constexpr std::size_t kTurnBytes = 512_KiB;
   static constexpr std::size_t kRequestCost = 64_KiB;
 
   void Turn();
@@ -158,7 +158,7 @@ class Connection final : public EventLoop::Watcher,
   void Begin(const Result<std::size_t>& parsed);
   void EndRequest(bool complete);
   bool ReceiveMore();
-  std::size_t SendOnce(const Bytes& bytes, bool bulk, bool closing);
+  std::size_t SendOnce(const Bytes& bytes, bool closing);
   bool Flush();
   void Spend(std::size_t bytes) { turn_left_ -= std::min(turn_left_, bytes); }
   void Enter(State state);

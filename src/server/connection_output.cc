@@ -13,11 +13,9 @@ namespace {
 constexpr std::size_t kSmallBodyBytes = 16_KiB;
 
 // Without a pacing qdisc, BBR arms a timer whenever one call leaves it two packets to send, and
-// that costs more than a call for each. These pages and a head fit one packet. A larger reply
-// fills the window anyway, and its packets then leave as acknowledgements come.
+// that costs more than a call for each. These pages and a head fit one packet.
 constexpr std::size_t kPageBytes = 4_KiB;
 constexpr std::size_t kPacketBytes = 15 * kPageBytes;
-constexpr std::size_t kBulkBytes = 2_MiB;
 
 void AppendNumber(std::string& out, std::uint64_t number) {
   const fmt::format_int digits(number);
@@ -88,12 +86,12 @@ bool Connection::Flush() {
   return unsent_.empty() && !transport_.failed();
 }
 
-std::size_t Connection::SendOnce(const Bytes& bytes, bool bulk, bool closing) {
+std::size_t Connection::SendOnce(const Bytes& bytes, bool closing) {
   std::string& head = home_.head;
   const bool in_place = !transport_.encrypted() && (bytes.size > kSmallBodyBytes || head.empty());
   if (in_place && bytes.spliceable) {
     if (!head.empty()) head.erase(0, transport_.Send(head, true));
-    const std::size_t most = bulk ? bytes.size : kPacketBytes - bytes.offset % kPageBytes;
+    const std::size_t most = kPacketBytes - bytes.offset % kPageBytes;
     return transport_.SendFile(bytes.fd, bytes.offset, std::min(bytes.size, most));
   }
   if (in_place && bytes.data != nullptr) {
@@ -122,8 +120,8 @@ std::size_t Connection::Send(const Bytes& bytes, bool last) {
     rest.offset += total;
     rest.size = std::min(bytes.size - total, turn_left_);
     // The last bytes before a close wait for it, and share its packet.
-    const std::size_t count = SendOnce(rest, bytes.size > kBulkBytes,
-                                       last && !keep_alive_ && total + rest.size == bytes.size);
+    const std::size_t count =
+        SendOnce(rest, last && !keep_alive_ && total + rest.size == bytes.size);
     total += count;
     Spend(count);
   }
