@@ -146,7 +146,8 @@ class Soak:
         """Fails if the last quarter's median is a tenth above the second's."""
         def median(first: int) -> float:
             rounds = self.samples[len(self.samples) * first // 4:][:max(1, len(self.samples) // 4)]
-            return statistics.median(getattr(one, field) / unit for each in rounds for one in each)
+            return statistics.median(float(getattr(one, field)) / unit
+                                     for each in rounds for one in each)
         early, late = median(1), median(3)
         most = max(getattr(one, field) / unit for each in self.samples for one in each)
         if late > 1.1 * early:

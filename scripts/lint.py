@@ -63,6 +63,7 @@ def layering_errors(files: list[Path]) -> list[str]:
             errors.append(f"{file}: add its folder to MAY_INCLUDE in scripts/lint.py")
             continue
         used = set(re.findall(r'^#include "([^/"]+)/', file.read_text(), re.MULTILINE))
+        used.discard("embedded")  # The build makes these from the folder's own files.
         errors += [f"{file}: may not include {folder}/" for folder in sorted(used - allowed)]
     return errors
 
@@ -78,7 +79,8 @@ def tidy_checks(sources: list[Path], scratch: Path) -> list[Check]:
         flags[target] = [word for word in words[1:words.index("-o")] if word != "-Werror"]
     batches: dict[str, list[Path]] = defaultdict(list)
     for source in sources:
-        batches[targets.get(ROOT / source, str(source))].append(ROOT / source)
+        unlisted = source.parent if source.parts[0] == "src" else source
+        batches[targets.get(ROOT / source, str(unlisted))].append(ROOT / source)
 
     # For programs that are built outside the main tree, such as the examples.
     plain = ["-std=c++20", *(f"-I{ROOT / folder}" for folder in ("include", "src", "tests"))]

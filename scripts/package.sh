@@ -39,7 +39,7 @@ Version: ${version##* }
 Architecture: $(dpkg --print-architecture)
 Maintainer: ${DEBFULLNAME:-ebbcache} <${DEBEMAIL:-ebbcache@localhost}>
 Installed-Size: $(du -sk "$stage" | cut -f1)
-Depends: adduser, ca-certificates, ${libraries#shlibs:Depends=}
+Depends: adduser, ca-certificates, procps, ${libraries#shlibs:Depends=}
 Section: net
 Priority: optional
 Description: read cache for S3 that keeps bytes for as long as they pay

@@ -70,7 +70,7 @@ def main() -> int:
             original = (copy / edit.file).read_text()
             changed, count = re.subn(edit.old, edit.new, original)
             if count != 1:
-                sys.exit(f"teeth: {edit.file} has {count} matches of {edit.old}: update this script")
+                sys.exit(f"teeth: {edit.file} has {count} matches of {edit.old}, not one")
             (copy / edit.file).write_text(changed)
             failure = model_failure(copy)
             (copy / edit.file).write_text(original)

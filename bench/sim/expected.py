@@ -16,7 +16,9 @@ def checks(binary: Path, folder: Path) -> Iterator[Check]:
         for figure in ("misses", "miss_bytes"):
             yield (f"{row['file']} {row['policy']} {row['capacity']} {figure}",
                    result[figure], int(row[figure]), 0)
-    for table, window in (("expected-elastic", []), ("second-half", ["--measure-from", "half"])):
+    windows: dict[str, list[str]] = {"expected-elastic": [],
+                                     "second-half": ["--measure-from", "half"]}
+    for table, window in windows.items():
         for row in read_rows(folder / f"{table}.csv"):
             for result in simulate(binary, folder / f"{row['trace']}.csv.zst", *window,
                                    "--policy", "opt,breakeven", "--rent", row["rent"]):

@@ -37,6 +37,7 @@ struct WarmReport {
   std::uint64_t requests = 0;       // GETs for what was missing.
   std::uint64_t fetched_bytes = 0;  // What those GETs bring.
   Money cost;                       // What they are billed.
+  std::uint64_t capacity = 0;       // The most that the cache can keep, of all objects.
 };
 
 struct PurgeReport {
@@ -103,7 +104,8 @@ class ObjectCache {
   // object's end fails with kInvalidRange. Blocks.
   Result<void> ReadBatch(const ObjectName& name, std::span<const RangeBuffer> ranges);
   // The same without blocking. The bytes that `ranges` point to must stay valid until `done`.
-  void ReadBatch(const ObjectName& name, std::span<const RangeBuffer> ranges, Callback<void> done);
+  void ReadBatch(const ObjectName& name, std::span<const RangeBuffer> ranges,
+                 const Callback<void>& done);
 
   // Begins a GET or a HEAD. `done` is called once the version is settled and the first bytes are on
   // their way. A failed If-Match or If-Unmodified-Since is kPreconditionFailed.

@@ -167,9 +167,12 @@ Pin::~Pin() {
 }
 
 Result<WarmReport> Warm(Core& core, const Declaration& declaration, bool dry_run) {
+  const std::uint64_t capacity = std::max(core.options.ram_bytes, core.options.disk_bytes);
+  if (capacity == 0) return Error{.message = "the cache has neither RAM nor disk to keep it in"};
   const Result<Declared> declared = Resolve(core, declaration);
   EBB_TRY(declared);
   WarmReport report = declared->footer;
+  report.capacity = capacity;
   for (const ByteRange range : declared->ranges) report.declared_bytes += range.length;
   CountMissing(core, *declared->version, declared->blocks, report);
   report.cost = policy::BilledCost(core.options.prices, report.requests, report.fetched_bytes);

@@ -188,12 +188,12 @@ void ObjectCache::Read(const ObjectName& name, std::uint64_t offset, std::span<s
 
 Result<void> ObjectCache::ReadBatch(const ObjectName& name, std::span<const RangeBuffer> ranges) {
   return cache::Await<void>(*core_->executor,
-                            [&](Callback<void> done) { ReadBatch(name, ranges, std::move(done)); });
+                            [&](const Callback<void>& done) { ReadBatch(name, ranges, done); });
 }
 
 void ObjectCache::ReadBatch(const ObjectName& name, std::span<const RangeBuffer> ranges,
-                            Callback<void> done) {
-  cache::ReadBatch(*core_, name, ranges, std::move(done));
+                            const Callback<void>& done) {
+  cache::ReadBatch(*core_, name, ranges, done);
 }
 
 Result<Lease> ObjectCache::Declare(const Declaration& declaration) {

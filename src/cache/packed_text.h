@@ -22,10 +22,10 @@ class PackedText {
     for (std::size_t i = 0; i < N; ++i)
       ends[i] = static_cast<std::uint32_t>(end += parts[i].size());
     EBB_CHECK(end <= UINT32_MAX);
-    bytes_ = std::make_unique_for_overwrite<char[]>(end);
+    bytes_ = std::make_unique_for_overwrite<Chars>(end);
     std::memcpy(bytes_.get(), &ends, sizeof ends);
     char* next = bytes_.get() + sizeof ends;
-    for (const std::string_view part : parts) next = std::copy(part.begin(), part.end(), next);
+    for (const std::string_view part : parts) next = std::ranges::copy(part, next).out;
   }
 
   std::string_view operator[](std::size_t i) const {
@@ -36,8 +36,9 @@ class PackedText {
 
  private:
   using Ends = std::array<std::uint32_t, N>;
+  using Chars = char[];  // NOLINT(modernize-avoid-c-arrays): its size is known only at run time.
 
-  std::unique_ptr<char[]> bytes_;  // Where each part ends, and then the parts.
+  std::unique_ptr<Chars> bytes_;  // Where each part ends, and then the parts.
 };
 
 }  // namespace ebbcache::cache

@@ -20,7 +20,7 @@ Result<Money> ParsePerThousand(std::string_view text) {
 
 Setter Into(bool& target) {
   return [&target](std::string_view text) -> Result<void> {
-    const auto is = [text](std::string_view word) { return boost::iequals(text, word); };
+    const auto is = [text](std::string_view word) { return boost::iequals(word, text); };
     target = is("true") || is("yes") || is("on") || is("1");
     if (target || is("false") || is("no") || is("off") || is("0")) return {};
     return Error{ErrorCode::kInvalidArgument, Quoted(text) + " is not true or false"};

@@ -79,7 +79,7 @@ Setter Into(T& target) {
 // Stores what `parse` makes of the text. `parse` returns a Result, as ParseSize does.
 template <typename T, typename Parse>
 Setter Into(T& target, Parse parse) {
-  return [&target, parse](std::string_view text) -> Result<void> {
+  return [&target, parse = std::move(parse)](std::string_view text) -> Result<void> {
     auto parsed = parse(text);
     EBB_TRY(parsed);
     target = *std::move(parsed);
@@ -90,8 +90,9 @@ Setter Into(T& target, Parse parse) {
 // The same for a repeatable flag.
 template <typename T, typename Parse>
 Setter Onto(std::vector<T>& target, Parse parse) {
-  return
-      [&target, parse](std::string_view text) { return Into(target.emplace_back(), parse)(text); };
+  return [&target, parse = std::move(parse)](std::string_view text) {
+    return Into(target.emplace_back(), parse)(text);
+  };
 }
 
 Setter Into(bool& target);                          // For a switch.

@@ -34,6 +34,10 @@ Result<void> PurgeCaches(const PurgeArgs& args) {
   for (const RunningCache& cache : *caches) {
     if (const Result<void> done = purge(cache); !done) failures.push_back(done.error().message);
   }
+  if (failures.empty() && objects == 0 && args.target.prefix.find('*') != std::string::npos) {
+    return Error{ErrorCode::kNotFound, "nothing is cached under " + Printable(args.target.Url()) +
+                                           " (it is a prefix, not a glob)"};
+  }
   if (failures.size() < caches->size()) {
     fmt::print("Purged {}, {}, under {}\n", Counted(objects, "object"), FormatSize(bytes),
                Printable(args.target.Url()));

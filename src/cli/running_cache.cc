@@ -95,7 +95,9 @@ Result<std::vector<Listing::Object>> RunningCache::List(const S3Prefix& where) c
 Result<std::vector<S3Prefix>> RunningCache::Expand(const S3Prefix& where) const {
   if (!where.bucket.empty()) return std::vector{where};
   const Result<std::string> xml = Send({}, {});
-  if (!xml) return xml.error().In("cannot list the buckets, so name one");
+  if (!xml && xml.error().s3_code == "AccessDenied")
+    return xml.error().In("cannot list the buckets, so name one");
+  EBB_TRY(xml);
   const auto names = s3::ParseBuckets(*xml);
   if (!names) return names.error().In(url_);
   std::vector<S3Prefix> buckets;

@@ -1,6 +1,7 @@
 #include "cli/serve.h"
 
 #include <fmt/format.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
@@ -31,7 +32,8 @@ Result<fs::path> DefaultDirectory(const Origin& origin) {
     const char* value = std::getenv(name);
     return fs::path(value != nullptr && *value == '/' ? value : "");
   };
-  fs::path base = variable("XDG_CACHE_HOME");
+  fs::path base = variable("CACHE_DIRECTORY");  // Set by systemd.
+  if (base.empty()) base = variable("XDG_CACHE_HOME");
   if (base.empty() && !variable("HOME").empty()) base = variable("HOME") / ".cache";
   if (base.empty()) return Unusable("neither HOME nor XDG_CACHE_HOME is set, so --dir is needed");
   const std::string identity = origin.Identity();
@@ -87,15 +89,18 @@ class Reopened {
 };
 
 void Reload(const ServeSettings& settings, Reopened& files, server::Server& server) {
+  std::string_view verdict = "reloaded";
   for (const auto& outcome : {files.LoadCertificate(), files.OpenLog()}) {
-    if (!outcome) Log(outcome.error().message + "; keeping the old one");
+    if (outcome) continue;
+    Log(outcome.error().message + "; keeping the old one");
+    verdict = "reloaded the rest";
   }
   if (!settings.keys) {
-    Log("reloaded");
+    Log(std::string(verdict));
   } else if (auto keys = server::ReadClientKeys(*settings.keys)) {
     const std::size_t count = keys->size();
     server.SetKeys(std::move(*keys));
-    Log(fmt::format("reloaded; client keys: {}", count));
+    Log(fmt::format("{}; client keys: {}", verdict, count));
   } else {
     Log(keys.error().message + "; keeping the old keys");
   }
@@ -169,8 +174,12 @@ sigset_t HoldSignals() {
 
 void RunUntilStopped(sigset_t signals, const ServeSettings& settings, Reopened& files,
                      server::Server& server) {
-  for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;) {
-    Reload(settings, files, server);
+  constexpr timespec kTrimEvery{.tv_sec = 5};
+  for (int signal = 0; signal != SIGTERM && signal != SIGINT;) {
+    signal = sigtimedwait(&signals, nullptr, &kTrimEvery);
+    if (signal == SIGHUP) Reload(settings, files, server);
+    // A burst of transfers leaves free gaps in the heap, which the allocator would keep.
+    if (signal < 0) malloc_trim(0);
   }
   sigdelset(&signals, SIGHUP);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);

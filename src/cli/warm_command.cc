@@ -87,6 +87,7 @@ class WarmTally {
       if (failures_in_a_row_ < kMaxFailuresInARow) failures_in_a_row_ = 0;
       declared_bytes_ += CountIn(*answer, "declared_bytes");
       requests_ += CountIn(*answer, "requests");
+      capacity_ = std::max(capacity_, CountIn(*answer, "capacity"));
       fetched_bytes_ += CountIn(*answer, "fetched_bytes");
       const auto* cost = answer->if_contains("cost");
       if (cost != nullptr && cost->is_double()) cost_ += Money{cost->get_double()};
@@ -100,6 +101,10 @@ class WarmTally {
     std::ranges::sort(skipped_);
     std::ranges::sort(failed_);
     args.json ? PrintJson(args) : PrintText(args, elapsed);
+    if (declared_bytes_ > capacity_) {
+      fmt::print(stderr, "ebbcache: one cache keeps at most {} of these {}\n",
+                 FormatSize(capacity_), FormatSize(declared_bytes_));
+    }
     if (!failed_.empty()) {
       const std::size_t untried = listed_ - answered();
       return Error{.message = fmt::format(
@@ -167,6 +172,7 @@ class WarmTally {
   std::uint64_t warmed_ = 0;
   std::uint64_t declared_bytes_ = 0;
   std::uint64_t requests_ = 0;
+  std::uint64_t capacity_ = 0;
   std::uint64_t fetched_bytes_ = 0;
   Money cost_;
   std::vector<Note> skipped_;

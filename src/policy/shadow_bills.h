@@ -35,7 +35,8 @@ class ShadowBills {
   // Restores the invariant, after all that one access opened and closed.
   void Settle() {
     const double least = std::min({tree_, break_even_, randomized_});
-    cheapest_ = tree_ == least ? kTree : (break_even_ == least ? kBreakEven : kRandomized);
+    const Policy simpler = break_even_ == least ? kBreakEven : kRandomized;
+    cheapest_ = tree_ == least ? kTree : simpler;
     for (double* excess : {&tree_, &break_even_, &randomized_}) {
       *excess = std::min(*excess - least, kMemory);
     }

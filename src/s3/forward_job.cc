@@ -131,7 +131,7 @@ class ForwardJob final : public Job {
     return Error{ErrorCode::kUnavailable, "the reply's head is cut short"};
   }
 
-  void OnRefusal(Reply reply, const Error&) override {
+  void OnRefusal(Reply& reply, const Error&) override {
     ReplyHead& head = reply.head;
     if (request_.method != "HEAD" && head.status != 304) head.content_length = reply.body.size();
     refusal_body_ = std::move(reply.body);

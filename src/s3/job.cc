@@ -190,10 +190,10 @@ void Job::Refused(Reply reply) {
     error.message = "The origin does not accept the cache's credentials.";
     reply.body = ErrorXml(error);
   }
-  OnRefusal(std::move(reply), error);
+  OnRefusal(reply, error);
 }
 
-void Job::OnRefusal(Reply, const Error& error) { End(error); }
+void Job::OnRefusal(Reply&, const Error& error) { End(error); }
 
 void Job::Failed(const Error& error, bool maybe_applied) {
   if (!RetryLater(maybe_applied)) End(error.In(client_->endpoint.Identity()));

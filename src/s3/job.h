@@ -43,7 +43,7 @@ class Job : public Exchange, public std::enable_shared_from_this<Job>, private A
   virtual void OnData(std::span<const std::byte> bytes) = 0;
   virtual Result<void> OnReplyEnd() { return {}; }
   // Any other reply that is not retried. Must lead to End() or Repeat().
-  virtual void OnRefusal(Reply reply, const Error& error);
+  virtual void OnRefusal(Reply& reply, const Error& error);
   // Readies `request_` for another attempt after a failure, if there may be one.
   virtual bool PrepareRetry(bool maybe_applied) = 0;
   // Called when Wake() finds the job between attempts, or after its last.

@@ -132,7 +132,7 @@ class GetJob final : public Job {
     return size_ && left_.length == 0 ? Result<void>() : Nonsense("the reply is cut short");
   }
 
-  void OnRefusal(Reply, const Error& error) override {
+  void OnRefusal(Reply&, const Error& error) override {
     // Some servers refuse a suffix of an empty object, which S3 allows.
     if (error.code == ErrorCode::kInvalidRange && range_ && range_->suffix && range_->length > 0 &&
         !std::exchange(asked_for_all_, true)) {

@@ -94,9 +94,9 @@ class S3Origin final : public Origin, public Upstream {
     const Duration limit = client_->options.connect_timeout + client_->options.stall_timeout / 5;
     const auto promise = std::make_shared<std::promise<Result<Reply>>>();
     std::future<Result<Reply>> future = promise->get_future();
-    const auto probe =
-        StartForward(client_, {.query = {{"max-buckets", "1"}}},
-                     Gather(kMaxListingBytes, [promise](auto got) { promise->set_value(got); }));
+    const auto probe = StartForward(
+        client_, {.query = {{"max-buckets", "1"}}},
+        Gather(kMaxListingBytes, [promise](auto got) { promise->set_value(std::move(got)); }));
     if (future.wait_for(limit) != std::future_status::ready) {
       probe->Cancel();
       return Error{ErrorCode::kUnavailable, Identity() + ": no answer in " + FormatDuration(limit)};

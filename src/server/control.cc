@@ -55,7 +55,8 @@ Result<boost::json::object> WarmObject(ObjectCache& cache, const ControlRequest&
     return boost::json::object{{"declared_bytes", report->declared_bytes},
                                {"requests", report->requests},
                                {"fetched_bytes", report->fetched_bytes},
-                               {"cost", report->cost.usd}};
+                               {"cost", report->cost.usd},
+                               {"capacity", report->capacity}};
   }
   // Not Parquet, encrypted, not cacheable, or too short: what is asked does not apply to it.
   const Error& error = report.error();

@@ -152,7 +152,8 @@ Result<void> AuthorizeOnBucket(const S3Request& request, const ClientKey& key) {
     if (key.Knows(request.bucket)) return {};
     return Authorize(Access::kRead, request.bucket, "", key);
   }
-  return s3::S3Error(403, "AccessDenied", "Only an unrestricted key may see to a bucket itself");
+  return s3::S3Error(403, "AccessDenied",
+                     "Only an unrestricted key may create, delete or configure a bucket");
 }
 
 }  // namespace

@@ -122,6 +122,21 @@ TEST_F(Control, WarmStopsAfter64FailuresInARow) {
                    "64 of 70 objects failed, and 6 were not tried"));
 }
 
+TEST_F(Control, WarmSaysWhatTheCacheCannotKeep) {
+  const auto warm = [&](const char* ram) {
+    Program small(ServeWords(origin.url(), {"--disk", "0", "--ram", ram}), key_variables);
+    Program command({"warm", "s3://lake/t/day=2/", "--endpoint", UrlOf(small)}, key_variables);
+    const int status = command.Wait();
+    return std::to_string(status) + ": " + command.err();
+  };
+  EXPECT_TRUE(Says(warm("2MiB"), "0: ebbcache: one cache keeps at most 2 MiB"));
+  EXPECT_TRUE(Says(warm("0"), "neither RAM nor disk"));
+}
+
+TEST_F(Control, PurgeDoesNotTakeAGlobForAnEmptyPrefix) {
+  EXPECT_TRUE(Says(Run({"purge", "s3://lake/t/*"}), "1: ebbcache: nothing is cached under"));
+}
+
 TEST_F(Control, AMistakeIsNamedInOneLine) {
   const auto warm = [&](const Words& words, const Words& variables) {
     Words all{"warm", "--endpoint", UrlOf(serve)};

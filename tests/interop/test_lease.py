@@ -68,7 +68,8 @@ def test_pyarrow_reads_leased_columns_while_eviction_runs(origin, tmp_path):
     assert holder.returncode == 0
 
 
-@pytest.mark.parametrize("columns, words", [(["usr"], "near matches: 'user'"), ([], "has room for")])
+@pytest.mark.parametrize("columns, words",
+                         [(["usr"], "near matches: 'user'"), ([], "has room for")])
 def test_a_declaration_that_cannot_be_met_says_why(origin, tmp_path, columns, words):
     with declare(origin, tmp_path / "cache", columns) as holder:
         assert words in holder.communicate(timeout=60)[1]

@@ -209,7 +209,7 @@ class BrokenReply : public ::testing::TestWithParam<Fault> {
  protected:
   // Breaks the next `times` replies, after `after` bytes of the body.
   void Break(int times, std::optional<std::size_t> after,
-             std::function<void(MockReply&)> also = {}) {
+             const std::function<void(MockReply&)>& also = {}) {
     s.server.Tamper([left = std::make_shared<std::atomic<int>>(times), fault = GetParam(), after,
                      also](const MockRequest&, MockReply& reply) {
       if (also) also(reply);
