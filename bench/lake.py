@@ -212,6 +212,7 @@ def declared(context: Context) -> Table:
                 cache.run("warm", f"s3://{BUCKET}/{query.table}/", "--columns",
                           ",".join(query.columns))
                 warming = lake.origin.traffic()
+                cache.restart()  # So that bytes which only came along are gone.
                 seconds = lake.time(query, cache)
                 table.rows.append({"Query": query.name, "warm's GETs": len(warming.gets),
                                    "warm's MB": warming.bytes / MB,

@@ -28,7 +28,7 @@ struct Declaration {
   ObjectName name;
   std::vector<Range> ranges{};
   // Parquet columns by dotted path; a group stands for all below it. Declaring any also declares
-  // the footer and the last 64 KiB.
+  // the footer and at least the last 64 KiB.
   std::vector<std::string> columns{};
 };
 

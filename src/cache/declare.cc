@@ -1,6 +1,7 @@
 #include "cache/declare.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/byte_ranges.h"
@@ -16,7 +17,10 @@
 namespace ebbcache::cache {
 namespace {
 
-constexpr std::uint64_t kDeclaredTailBytes = 64_KiB;  // What Parquet readers ask for first.
+// What Parquet readers ask for first: Arrow 64 KiB, and DuckDB more of a large file.
+std::uint64_t DeclaredTailBytes(std::uint64_t size) {
+  return std::min(size, std::clamp(std::bit_ceil(size / 1000), 64_KiB, policy::kLikelyFooterBytes));
+}
 
 // The GETs that `blocks` need, added to `report`.
 std::vector<BlockSpan> CountMissing(Core& core, Version& version, std::span<const BlockSpan> blocks,
@@ -51,7 +55,7 @@ std::vector<BlockSpan> BlocksWhere(Version& version, std::span<const BlockSpan> 
 
 Result<void> AddColumns(Core& core, std::span<const std::string> names, Declared& declared) {
   Version& version = *declared.version;
-  const std::uint64_t tail = std::min(version.size(), kDeclaredTailBytes);
+  const std::uint64_t tail = DeclaredTailBytes(version.size());
   declared.ranges.push_back({version.size() - tail, tail});
   // One GET for the likely footer. What turns out not to be footer stays a guess.
   const BlockSpan needed = version.layout.Covering(declared.ranges.back());
@@ -107,6 +111,21 @@ Result<Declared> Resolve(Core& core, const Declaration& declaration) {
   }
   declared.blocks = policy::Merged(declared.blocks);
   return declared;
+}
+
+// DuckDB reads across up to 16 KiB between columns. It also reads on to the next column that it
+// holds, if that is no further than it has just read, nor than 1 MiB.
+void AddGapsThatReadersCross(Declared& declared) {
+  std::uint64_t run_start = declared.ranges.front().offset;
+  for (std::size_t i = 1; i < declared.ranges.size(); ++i) {
+    const std::uint64_t end = declared.ranges[i - 1].end();
+    const ByteRange gap{end, declared.ranges[i].offset - end};
+    if (gap.length <= std::clamp(end - run_start, 16_KiB, 1_MiB)) {
+      declared.blocks.push_back(declared.version->layout.Covering(gap));
+    }
+    if (gap.length > 16_KiB) run_start = gap.end();
+  }
+  declared.blocks = policy::Merged(declared.blocks);
 }
 
 // Counts as a read of what is there, fetches the rest, and waits for the disk to have it.
@@ -169,8 +188,9 @@ Pin::~Pin() {
 Result<WarmReport> Warm(Core& core, const Declaration& declaration, bool dry_run) {
   const std::uint64_t capacity = std::max(core.options.ram_bytes, core.options.disk_bytes);
   if (capacity == 0) return Error{.message = "the cache has neither RAM nor disk to keep it in"};
-  const Result<Declared> declared = Resolve(core, declaration);
+  Result<Declared> declared = Resolve(core, declaration);
   EBB_TRY(declared);
+  if (!declaration.columns.empty()) AddGapsThatReadersCross(*declared);
   WarmReport report = declared->footer;
   report.capacity = capacity;
   for (const ByteRange range : declared->ranges) report.declared_bytes += range.length;

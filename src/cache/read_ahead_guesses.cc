@@ -98,7 +98,8 @@ bool ReadAhead::GuessTail(Locked& lock, const Spot& spot) {
   const std::uint64_t size = spot.version.size();
   // With its footer here, a file may have the columns too: GuessGroups will see.
   const BlockSpan last = spot.version.layout.Covering({size - 1, 1});
-  const bool whole = IsWorthFetchingWhole(spot) && Lacks(core_, spot.version, {&last, 1});
+  const bool lacks_footer = Lacks(core_, spot.version, {&last, 1});
+  const bool whole = IsWorthFetchingWhole(spot) && lacks_footer;
   int& credit = whole ? watch.credit : watch.footer_credit;
   const std::uint64_t bytes =
       whole ? size
@@ -108,7 +109,8 @@ bool ReadAhead::GuessTail(Locked& lock, const Spot& spot) {
   file.whole_fetched = file.whole_paid = whole;
   file.tail_fetched = true;
   const BlockSpan blocks = spot.version.layout.Covering({size - bytes, bytes});
-  file.guessed_bytes = Guess(lock, spot.version, {&blocks, 1}, BridgingFor(watch));
+  if (lacks_footer)
+    file.guessed_bytes = Guess(lock, spot.version, {&blocks, 1}, BridgingFor(watch));
   if (!whole) LoadMap(lock, spot, BlockStream::Reach::kAnywhere);
   return true;
 }

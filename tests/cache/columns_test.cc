@@ -196,6 +196,18 @@ TEST(Warm, ColumnsThenCostNoByteAndTheDryRunSaidWhatItTook) {
   EXPECT_EQ(columns.at(10).cached_bytes, 0U);
 }
 
+TEST(Warm, KeepsTheShortGapsThatReadersCross) {
+  Scenario s;
+  const Table table(s, 1, 1, 64_KiB);
+  const std::vector<std::string> all = NumberedColumns(40);
+  ASSERT_OK(s.cache->Warm({.name = NameOf(Table::Key(0)), .columns = {all[1], all[3], all[7]}}));
+  s.Advance(24h);
+  const ByteRange crossed = table.file().chunks[0][2];
+  EXPECT_TRUE(ReadFetches(s, Table::Key(0), crossed.offset, crossed.length, 0));
+  const ByteRange far = table.file().chunks[0][5];
+  EXPECT_FALSE(ReadFetches(s, Table::Key(0), far.offset, far.length, 0));
+}
+
 TEST(Warm, NamesWhatIsWrongWithADeclaration) {
   Scenario s;
   const Table table(s, 1, 1, 1_KiB);
