@@ -7,5 +7,7 @@ extern "C" {
 const char* __asan_default_options() { return "abort_on_error=1"; }
 const char* __ubsan_default_options() { return "abort_on_error=1:print_stacktrace=1"; }
 const char* __tsan_default_options() { return "abort_on_error=1:halt_on_error=1"; }
+// The packaged RocksDB is not instrumented, so the counts that guard its own versions are unseen.
+const char* __tsan_default_suppressions() { return "race:rocksdb::Version::Unref\n"; }
 }
 // NOLINTEND(bugprone-reserved-identifier)
