@@ -67,7 +67,7 @@ def measure(context: Context, cache: Cache, origin: Origin) -> dict[str, float]:
         starts.append(time_start(cache, origin))
         progress(str(starts[-1]))
     figures = {name: statistics.median(start[name] for start in starts) for name in starts[0]}
-    time.sleep(1)
+    time.sleep(6)  # The server gives back what loading freed, every 5 s.
     stats = cache.stats()
     figures |= {"Objects": stats["disk_files"], "MiB in the index": stats["disk_data_bytes"] / MIB,
                 "MiB of memory": private_bytes(cache.process.pid) / MIB}

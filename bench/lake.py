@@ -155,7 +155,8 @@ def warm(context: Context) -> Table:
         root = lake.origin.root
         lister = stack.enter_context(Origin(context.home("lister"), root, 0, 0))
         servers: dict[str, Server] = {
-            "nginx on local files": Nginx(context.home("files"), lister, f"root {root};",
+            "nginx on local files": Nginx(context.home("files"), lister,
+                                          f"root {root}; try_files $uri =404;",
                                           os.cpu_count() or 1),
             "ebbcache": context.ebbcache(lake.origin, "--trust", "*=forever")}
         for server in servers.values():

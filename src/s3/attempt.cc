@@ -40,7 +40,8 @@ Attempt::Attempt(CurlLoop& loop, const WireRequest& request, const S3Options& op
   if (request.upload_bytes) {
     curl_.Set(CURLOPT_UPLOAD, 1L);
     curl_.Set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(*request.upload_bytes));
-    curl_.Set(CURLOPT_UPLOAD_BUFFERSIZE, static_cast<long>(256_KiB));
+    // A packet for each send: given more at once, BBR arms a timer that costs more than the calls.
+    curl_.Set(CURLOPT_UPLOAD_BUFFERSIZE, static_cast<long>(63_KiB));
     curl_.Set(CURLOPT_READDATA, this);
     curl_.Set(
         CURLOPT_READFUNCTION, +[](char* data, size_t, size_t size, void* self) {

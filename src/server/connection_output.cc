@@ -95,8 +95,9 @@ std::size_t Connection::SendOnce(const Bytes& bytes, bool closing) {
     return transport_.SendFile(bytes.fd, bytes.offset, std::min(bytes.size, most));
   }
   if (in_place && bytes.data != nullptr) {
-    const std::string_view body(reinterpret_cast<const char*>(bytes.data), bytes.size);
-    const std::size_t count = transport_.Send(head, body, closing);
+    const std::string_view body(reinterpret_cast<const char*>(bytes.data),
+                                std::min(bytes.size, kPacketBytes));
+    const std::size_t count = transport_.Send(head, body, closing && body.size() == bytes.size);
     const std::size_t of_head = std::min(count, head.size());
     head.erase(0, of_head);
     return count - of_head;
