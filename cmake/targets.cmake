@@ -7,6 +7,8 @@ function(ebb_configure target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                          -fno-semantic-interposition $<$<BOOL:${EBBCACHE_WERROR}>:-Werror>)
+  # In a unity build, g++ takes each source for a header.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   if(EBBCACHE_SANITIZE)
     # The vptr check opens a pipe, and so reports errors in tests that use up the descriptors.
     target_compile_options(${target} PRIVATE -fsanitize=${EBBCACHE_SANITIZE} -fno-sanitize=vptr
