@@ -47,10 +47,13 @@ def test_aws_cli(both_ways, start_cache, tmp_path):
     (tmp_path / "day=1").mkdir()
     for name, size in {"big": 17 * MIB, "day=1/a+b c.csv": 1000, "empty": 0, "gone": 5}.items():
         (tmp_path / name).write_bytes(noise(size, 1))
-    assert len(aws("sync", ".", "{}/data")) == 4
+    # Alone: after MinIO's answer to an empty PUT, botocore misreads that connection's next reply.
+    aws("cp", "empty", "{}/data/empty")
+    sync = ["sync", "--exclude", "empty", ".", "{}/data"]
+    assert len(aws(*sync)) == 4
     (tmp_path / "gone").unlink()
     (tmp_path / "day=1/a+b c.csv").write_bytes(b"changed")
-    assert aws("sync", "--delete", ".", "{}/data")["data/day=1/a+b c.csv"][0] == b"changed"
+    assert aws(*sync, "--delete")["data/day=1/a+b c.csv"][0] == b"changed"
     assert aws("cp", "big", "{}/data/empty", "--metadata", "k=v")["data/empty"][-1] == {"k": "v"}
     assert len(aws("cp", "--recursive", "{}/data", "{}/copy")) == 6
     assert len(aws("rm", "--recursive", "{}/data")) == 3
