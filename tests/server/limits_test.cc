@@ -183,7 +183,8 @@ TEST(Limits, TwoHundredStoppedReadersStayWithinTheBytesInFlightAndStarveNobody) 
   ASSERT_TRUE(answered(quick));
   EXPECT_EQ(quick.Read().body, bytes.substr(0, 100));
   EXPECT_GT(peak, 8_MiB);
-  EXPECT_LE(peak, 16_MiB + 256_KiB);
+  // The last buffer is rounded up to a power of two, of at most 4 MiB.
+  EXPECT_LE(peak, 16_MiB + 2_MiB + 256_KiB);
 }
 
 TEST(Limits, AReadThatFindsNoRoomInFlightIsToldToSlowDown) {
